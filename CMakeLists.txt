@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.28)
+project(Kiln VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KILN_BUILD_TESTS "Build the tests" ON)
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/helpers.cmake)
+
+include(cmake/library.cmake)
+include(cmake/cli.cmake)
+if(KILN_BUILD_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
+endif()

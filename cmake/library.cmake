@@ -1,0 +1,58 @@
+# kiln_internal is everything in src/, for the tests. kiln is the shared library, which exports the C ABI alone.
+
+kiln_find_sources(sources GLOB_RECURSE src/*.cpp)
+
+file(GLOB embedded CONFIGURE_DEPENDS src/backend/cuda/kernels/*.cu src/backend/cuda/kernels/*.cuh src/ops/scalar.[h])
+set(embedded_source ${PROJECT_BINARY_DIR}/generated/embedded.cpp)
+add_custom_command(
+  OUTPUT ${embedded_source}
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DOUTPUT=${embedded_source} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded} cmake/embed.cmake
+  COMMENT "Embedding the CUDA kernels"
+  VERBATIM)
+
+set(hot_sources ${sources})
+list(FILTER hot_sources INCLUDE REGEX "/src/(backend/cpu|ops)/")
+set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)
+
+# The linker keeps the first copy of an inline function, so the files that need AVX2 go last.
+set(avx2_sources ${sources})
+list(FILTER avx2_sources INCLUDE REGEX "_avx2\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "_avx2\\.cpp$")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_options -mavx2 -mfma -mf16c)
+  if(MINGW)
+    # GCC cannot align the Windows stack to 32 bytes, yet spills with aligned moves.
+    list(APPEND avx2_options -Wa,-muse-unaligned-vector-move)
+  endif()
+  set_property(SOURCE ${avx2_sources} APPEND PROPERTY COMPILE_OPTIONS ${avx2_options})
+  set_property(SOURCE ${avx2_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
+add_library(kiln_internal STATIC ${sources} ${avx2_sources} ${embedded_source})
+target_include_directories(kiln_internal PUBLIC include src)
+target_compile_definitions(kiln_internal PRIVATE KILN_BUILDING_LIBRARY=)
+target_link_libraries(kiln_internal PUBLIC kiln_dependencies)
+kiln_precompile(kiln_internal ${KILN_COMMON_HEADERS})
+
+file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "// CMake wants a source file in every target.\n")
+set(KILN_EMPTY_SOURCE ${PROJECT_BINARY_DIR}/generated/empty.cpp)
+
+add_library(kiln SHARED ${KILN_EMPTY_SOURCE})
+target_include_directories(kiln PUBLIC include)
+target_link_libraries(kiln PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,kiln_internal>)
+target_link_options(kiln PRIVATE ${KILN_STATIC_RUNTIME})
+kiln_set_rpath(kiln $ORIGIN)
+if(WIN32)
+  set_target_properties(kiln PROPERTIES PREFIX "")
+else()
+  target_link_options(kiln PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,defs)
+
+  # The library looks for NVRTC beside itself.
+  file(GLOB nvrtc ${KILN_CUDA_DIR}/lib/libnvrtc.so.?? ${KILN_CUDA_DIR}/lib/libnvrtc-builtins.so.??.?)
+  file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  foreach(path IN LISTS nvrtc)
+    cmake_path(GET path FILENAME name)
+    file(CREATE_LINK ${path} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
+  endforeach()
+endif()
