@@ -1,0 +1,89 @@
+// The seam between the runtime and a device.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/files.h"
+#include "passes/memory_plan.h"
+#include "passes/pipeline.h"
+
+namespace kiln {
+
+/// Called only on the thread that is building.
+using Progress = std::function<void(std::string_view stage, int done, int total)>;
+
+struct CompileOptions {
+  Precision precision = Precision::Fp32;  ///< As Device::precision_for gave it.
+  Bindings opt;                           ///< The shape that gets specialised, tuned kernels.
+  int optimization_level = 1;
+  int threads = 0;
+  std::optional<Path> cache_folder;
+  Progress progress;
+};
+
+/// One run. The tensors are dense, in host memory and in the model's order, and have been checked.
+struct RunRequest {
+  const Bindings& bindings;
+  std::span<const TensorView> inputs;
+  std::span<const TensorView> outputs;
+};
+
+/// An arena, and on a GPU a stream. One thread uses it at a time. It stays usable after an error.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual void run(const RunRequest& request) = 0;
+  /// Runs once for each element of `milliseconds`, and times the device's work without transfers.
+  virtual void time(const RunRequest& request, std::span<double> milliseconds) = 0;
+};
+
+struct KernelChoice {
+  std::string name;
+  std::optional<double> microseconds;  ///< The tuner's measurement.
+};
+
+struct ExecutableReport {
+  std::vector<KernelChoice> kernels;  ///< One for each step, at the opt shape.
+  size_t weight_bytes = 0;
+  MemoryPlan memory;  ///< At the opt shape.
+};
+
+/// Kernels and weights, ready to run. It is immutable, and outlives its runners.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual std::unique_ptr<Runner> make_runner() const = 0;
+  virtual ExecutableReport report() const = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual std::string name() const = 0;
+  /// The device's default, or the nearest precision it has that is at least as exact as `wanted`.
+  virtual Precision precision_for(Precision wanted) const = 0;
+  /// The result does not need this Device to stay alive.
+  virtual std::unique_ptr<Executable> compile(Program program, const CompileOptions& options) const = 0;
+};
+
+/// One line of `kiln doctor`.
+struct Check {
+  std::string name;
+  bool ok = false;
+  std::string detail;
+  std::string remedy;
+};
+
+namespace cpu {
+std::unique_ptr<Device> open_device();
+}  // namespace cpu
+
+namespace cuda {
+/// Throws Device, with the cause and the remedy, unless that GPU can build and run a model.
+std::unique_ptr<Device> open_device(int index);
+/// Checks the driver, each GPU and NVRTC. It does not throw for a missing one.
+std::vector<Check> diagnose();
+}  // namespace cuda
+
+}  // namespace kiln

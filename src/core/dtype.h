@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace kiln {
+
+/// Element types, numbered as in ONNX.
+enum class DType {
+  F32 = 1,
+  U8 = 2,
+  I8 = 3,
+  U16 = 4,
+  I16 = 5,
+  I32 = 6,
+  I64 = 7,
+  Bool = 9,
+  F16 = 10,
+  F64 = 11,
+  U32 = 12,
+  U64 = 13,
+  BF16 = 16
+};
+
+std::optional<DType> dtype_from_onnx(int64_t number);
+size_t size_of(DType dtype);
+/// NumPy's spelling: "float32", "int64", "bool".
+std::string_view name_of(DType dtype);
+inline std::string_view format_as(DType dtype) { return name_of(dtype); }
+
+constexpr bool is_float(DType dtype) {
+  return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::BF16 || dtype == DType::F64;
+}
+
+/// Kernels compute in one of three types, whatever the storage: F32, F64 or I64.
+constexpr DType compute_type(DType dtype) {
+  if (dtype == DType::F64) return DType::F64;
+  return is_float(dtype) ? DType::F32 : DType::I64;
+}
+
+/// The 16-bit floats, as bits. Narrowing rounds to nearest even.
+float half_to_float(uint16_t bits);
+uint16_t float_to_half(float value);
+float bfloat_to_float(uint16_t bits);
+uint16_t float_to_bfloat(float value);
+
+}  // namespace kiln

@@ -1,0 +1,57 @@
+// A graph with its layout decided: a list of kernel launches on strided views of buffers.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace kiln {
+
+struct Buffer {
+  enum Kind { Input, Output, Constant, Scratch };
+  Kind kind = Scratch;
+  DType dtype = DType::F32;
+  Dim elements;
+  int port = 0;    ///< For an input or output, its place in the model. These are dense and row-major.
+  Value constant;  ///< For a constant, the node whose dense value it holds.
+};
+
+/// Strides and the offset count elements. A stride may be zero or negative.
+struct View {
+  int buffer = -1;
+  DType dtype = DType::F32;
+  Shape shape;
+  Shape strides;
+  Dim offset;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+};
+
+/// One primitive. It is never a view, a Concat, an Input or a Constant: a copy is a Map with an empty
+/// formula. The output overlaps no input.
+struct Step {
+  std::shared_ptr<const Op> op;
+  std::string label;
+  std::vector<View> inputs;
+  View output;
+
+  template <class T>
+  const T* as() const {
+    return dynamic_cast<const T*>(op.get());
+  }
+};
+
+struct Program {
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+
+  /// The constant node that `view` shows whole and in order, or null. A back end packs weights by
+  /// building on that node, and loads only the constant buffers that it reads as they are.
+  Value constant(const View& view) const;
+};
+
+/// Chooses each tensor's layout, and turns views and concatenations into strides where it can.
+/// The program is right for every shape; `typical` only guides the choices.
+Program schedule(const Graph& graph, const Bindings& typical);
+
+}  // namespace kiln
