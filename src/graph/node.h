@@ -59,7 +59,6 @@ class Value {
   const T* as() const;
 
  private:
-  friend struct Node;
   std::shared_ptr<const Node> node_;
 };
 
