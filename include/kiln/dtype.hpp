@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "kiln/kiln.h"
+
+namespace kiln {
+inline namespace v1 {
+
+/// The type of a tensor's elements.
+enum class DType : kiln_dtype {
+  Float32 = KILN_FLOAT32,
+  Float16 = KILN_FLOAT16,
+  BFloat16 = KILN_BFLOAT16,
+  Float64 = KILN_FLOAT64,
+  Int8 = KILN_INT8,
+  Int16 = KILN_INT16,
+  Int32 = KILN_INT32,
+  Int64 = KILN_INT64,
+  UInt8 = KILN_UINT8,
+  UInt16 = KILN_UINT16,
+  UInt32 = KILN_UINT32,
+  UInt64 = KILN_UINT64,
+  Bool = KILN_BOOL,
+};
+
+/// The bits of an IEEE half-precision number.
+struct Float16 {
+  uint16_t bits;
+};
+
+/// The upper 16 bits of a float.
+struct BFloat16 {
+  uint16_t bits;
+};
+
+/// The DType whose elements are of type T.
+template <class T>
+constexpr DType dtype_of() {
+  if constexpr (std::is_same_v<T, float>) {
+    return DType::Float32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return DType::Float64;
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    return DType::Float16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return DType::BFloat16;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return DType::Bool;
+  } else {
+    static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "a tensor cannot hold this type");
+    constexpr bool is_signed = std::is_signed_v<T>;
+    switch (sizeof(T)) {
+      case 1: return is_signed ? DType::Int8 : DType::UInt8;
+      case 2: return is_signed ? DType::Int16 : DType::UInt16;
+      case 4: return is_signed ? DType::Int32 : DType::UInt32;
+      default: return is_signed ? DType::Int64 : DType::UInt64;
+    }
+  }
+}
+
+/// The bytes in one element, or 0 for a value that is no DType.
+constexpr size_t element_size(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+    case Int8:
+    case UInt8:
+    case Bool: return 1;
+    case Float16:
+    case BFloat16:
+    case Int16:
+    case UInt16: return 2;
+    case Float32:
+    case Int32:
+    case UInt32: return 4;
+    case Float64:
+    case Int64:
+    case UInt64: return 8;
+  }
+  return 0;
+}
+
+/// The name that NumPy uses, such as "float32".
+constexpr std::string_view name_of(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+    case Float32: return "float32";
+    case Float16: return "float16";
+    case BFloat16: return "bfloat16";
+    case Float64: return "float64";
+    case Int8: return "int8";
+    case Int16: return "int16";
+    case Int32: return "int32";
+    case Int64: return "int64";
+    case UInt8: return "uint8";
+    case UInt16: return "uint16";
+    case UInt32: return "uint32";
+    case UInt64: return "uint64";
+    case Bool: return "bool";
+  }
+  return "unknown";
+}
+
+}  // namespace v1
+}  // namespace kiln

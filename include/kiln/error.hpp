@@ -1,0 +1,33 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "kiln/kiln.h"
+
+namespace kiln {
+inline namespace v1 {
+
+enum class ErrorCode : kiln_status {
+  InvalidArgument = KILN_ERROR_INVALID_ARGUMENT,  ///< A wrong option, or an input the model cannot take.
+  File = KILN_ERROR_FILE,                         ///< A file is missing, unreadable or unwritable.
+  InvalidModel = KILN_ERROR_INVALID_MODEL,        ///< The model breaks the ONNX specification.
+  Unsupported = KILN_ERROR_UNSUPPORTED,           ///< The model is valid, and Kiln cannot run it.
+  Device = KILN_ERROR_DEVICE,                     ///< The GPU, its driver or NVRTC is missing or failed.
+  OutOfMemory = KILN_ERROR_OUT_OF_MEMORY,
+  Internal = KILN_ERROR_INTERNAL,  ///< A fault in Kiln.
+};
+
+/// What every call throws when it fails. The message is UTF-8.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace v1
+}  // namespace kiln
