@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model.h"
+
+namespace kiln::cli {
+
+enum class ExitStatus { Done = 0, CheckFailed = 1, BadInput = 2, MachineFailed = 3 };
+
+struct RunArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;
+  std::string output_dir;
+  bool json = false;
+};
+
+struct BenchArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;
+  std::optional<std::string> output_dir;
+  std::optional<size_t> warmup;
+  std::optional<size_t> runs;
+  bool json = false;
+};
+
+struct InspectArguments {
+  ModelArguments model;
+  bool json = false;
+};
+
+struct DoctorArguments {
+  bool json = false;
+};
+
+ExitStatus execute(const RunArguments& arguments);
+ExitStatus execute(const BenchArguments& arguments);
+ExitStatus execute(const InspectArguments& arguments);
+ExitStatus execute(const DoctorArguments& arguments);
+
+}  // namespace kiln::cli

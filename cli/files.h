@@ -1,0 +1,21 @@
+// The tensor files that commands read and write.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kiln/kiln.hpp"
+
+namespace kiln::cli {
+
+std::filesystem::path to_path(std::string_view utf8);
+
+/// Reads each NAME=FILE, or FILE alone for the model's input at that position.
+std::vector<Input> read_inputs(const std::vector<std::string>& arguments);
+
+/// Writes DIRECTORY/STEM_INDEX.npy, creating the directory if need be, and returns that path.
+std::string save_numbered(const Tensor& tensor, const std::string& directory, std::string_view stem, size_t index);
+
+}  // namespace kiln::cli

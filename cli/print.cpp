@@ -1,0 +1,51 @@
+#include "print.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace kiln::cli {
+namespace {
+
+size_t code_points(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+void print_json(const Json& document) {
+  // A path or a tensor's name may hold bytes that are not UTF-8.
+  fmt::print("{}\n", document.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const std::vector<Row>& rows, std::string_view indent) {
+  // One very long cell pushes its own row out, and not every other.
+  constexpr size_t kWidestColumn = 48;
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], std::min(code_points(row[i]), kWidestColumn));
+    }
+  }
+  for (const Row& row : rows) {
+    std::string line(indent);
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:<{}}  ", row[i], widths[i]);
+    line.erase(line.find_last_not_of(' ') + 1);
+    fmt::print("{}\n", line);
+  }
+}
+
+std::string format_shape(const Json& shape) {
+  if (shape.empty()) return "scalar";
+  const bool symbolic = std::any_of(shape.begin(), shape.end(), [](const Json& size) { return size.is_string(); });
+  std::string text;
+  for (const Json& size : shape) {
+    if (!text.empty()) text += symbolic ? " x " : "x";
+    text += size.is_string() ? size.get<std::string>() : size.dump();
+  }
+  return text;
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace kiln::cli {
+
+/// A line on standard error that is redrawn in place, and erased at the end.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void draw(std::string_view stage, int done, int total);
+
+ private:
+  size_t width_ = 0;
+};
+
+}  // namespace kiln::cli

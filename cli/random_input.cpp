@@ -1,0 +1,55 @@
+#include "random_input.h"
+
+#include <bit>
+#include <random>
+#include <span>
+#include <type_traits>
+
+namespace kiln::cli {
+namespace {
+
+// The standard fixes mt19937's output, but not that of its distributions, so those are not used.
+template <class T>
+T random_element(std::mt19937& random) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(random() % 4096 + 1) / 4096;
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    // Each such float is within the range of normal halves: move the exponent's bias and drop the low bits.
+    const auto bits = std::bit_cast<uint32_t>(random_element<float>(random));
+    return {static_cast<uint16_t>((bits >> 13) - ((127 - 15) << 10))};
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return {static_cast<uint16_t>(std::bit_cast<uint32_t>(random_element<float>(random)) >> 16)};
+  } else if constexpr (sizeof(T) == 1 && !std::is_same_v<T, bool>) {
+    return static_cast<T>(random() % 127 + 1);
+  } else {
+    return static_cast<T>(random() % 2);
+  }
+}
+
+template <class T>
+void fill_if_holds(Tensor& tensor, std::mt19937& random) {
+  if (tensor.dtype() != dtype_of<T>()) return;
+  const std::span<T> values = tensor.mutable_values<T>();
+  for (T& value : values) value = random_element<T>(random);
+  if constexpr (std::is_integral_v<T>) {
+    // A mask of zeros would leave nothing to attend to.
+    if (!values.empty()) values[0] = T{1};
+  }
+}
+
+template <class... Types>
+void fill(Tensor& tensor, std::mt19937& random) {
+  (fill_if_holds<Types>(tensor, random), ...);
+}
+
+}  // namespace
+
+Tensor random_input(const TensorInfo& input, uint32_t seed) {
+  Tensor tensor(input.dtype, input.opt_shape);
+  std::mt19937 random(seed);
+  fill<float, double, Float16, BFloat16, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
+       uint64_t>(tensor, random);
+  return tensor;
+}
+
+}  // namespace kiln::cli
