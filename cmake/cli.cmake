@@ -1,13 +1,15 @@
 # The `kiln` command, a client of the public API alone.
 
 kiln_find_sources(sources GLOB cli/*.cpp)
-if(NOT sources)
+if(NOT sources OR NOT EXISTS ${PROJECT_SOURCE_DIR}/src/capi)
   add_custom_target(kiln_cli)
   return()
 endif()
 
 add_executable(kiln_cli ${sources})
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
+# It does no heavy work, and optimising CLI11 and the JSON library would triple its build time.
+target_compile_options(kiln_cli PRIVATE -O0 -ffunction-sections)
 target_link_libraries(kiln_cli PRIVATE kiln kiln_dependencies)
-target_link_options(kiln_cli PRIVATE ${KILN_STATIC_RUNTIME})
+target_link_options(kiln_cli PRIVATE ${KILN_STATIC_RUNTIME} LINKER:--gc-sections -s)
 kiln_set_rpath(kiln_cli $ORIGIN $ORIGIN/../lib)
