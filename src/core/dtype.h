@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "core/half.h"
+
 namespace kiln {
 
 /// Element types, numbered as in ONNX.
@@ -39,11 +41,5 @@ constexpr DType compute_type(DType dtype) {
   if (dtype == DType::F64) return DType::F64;
   return is_float(dtype) ? DType::F32 : DType::I64;
 }
-
-/// The 16-bit floats, as bits. Narrowing rounds to nearest even.
-float half_to_float(uint16_t bits);
-uint16_t float_to_half(float value);
-float bfloat_to_float(uint16_t bits);
-uint16_t float_to_bfloat(float value);
 
 }  // namespace kiln

@@ -22,6 +22,12 @@ Library load_library(const Path& path);
 /// The folder that holds Kiln's own library, or the program if Kiln is linked statically.
 Path library_folder();
 
+/// Makes unloading Kiln's own library do nothing, for the sake of threads that sleep in its code.
+void pin_library();
+
+/// The cores on which this process may be scheduled; 0 if that is not known.
+int allowed_cores();
+
 /// The user's folder for caches, if there is one.
 std::optional<Path> cache_folder();
 

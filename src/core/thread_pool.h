@@ -8,6 +8,9 @@ namespace kiln {
 /// The cores this process may use.
 int core_count();
 
+/// How many threads a parallel_for called from here may use.
+int thread_count();
+
 /// Calls `body(begin, end)` on pieces of [0, count), each at least `grain` long but for the last, on the
 /// process's one pool and on the calling thread. It may be called from many threads at once; a nested
 /// call runs serially. The first exception is rethrown once every piece has ended.

@@ -1,0 +1,42 @@
+#include "core/dtype.h"
+
+#include "core/error.h"
+
+namespace kiln {
+namespace {
+
+struct Entry {
+  DType dtype;
+  size_t size;
+  std::string_view name;
+};
+
+constexpr Entry kEntries[] = {
+    {DType::F32, 4, "float32"}, {DType::F16, 2, "float16"}, {DType::BF16, 2, "bfloat16"},
+    {DType::F64, 8, "float64"}, {DType::I64, 8, "int64"},   {DType::I32, 4, "int32"},
+    {DType::I16, 2, "int16"},   {DType::I8, 1, "int8"},     {DType::U64, 8, "uint64"},
+    {DType::U32, 4, "uint32"},  {DType::U16, 2, "uint16"},  {DType::U8, 1, "uint8"},
+    {DType::Bool, 1, "bool"},
+};
+
+const Entry& entry_of(DType dtype) {
+  for (const Entry& entry : kEntries) {
+    if (entry.dtype == dtype) return entry;
+  }
+  fail(ErrorCode::InvalidArgument, "{} is not the number of an element type", static_cast<int>(dtype));
+}
+
+}  // namespace
+
+std::optional<DType> dtype_from_onnx(int64_t number) {
+  for (const Entry& entry : kEntries) {
+    if (static_cast<int64_t>(entry.dtype) == number) return entry.dtype;
+  }
+  return std::nullopt;
+}
+
+size_t size_of(DType dtype) { return entry_of(dtype).size; }
+
+std::string_view name_of(DType dtype) { return entry_of(dtype).name; }
+
+}  // namespace kiln

@@ -1,0 +1,59 @@
+#include <dlfcn.h>
+#include <link.h>
+#include <sched.h>
+
+#include <cstdlib>
+
+#include "core/os.h"
+
+namespace kiln::os {
+namespace {
+
+/// The file that holds this code; empty if that is the program itself.
+const char* own_library() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  const bool found = dladdr1(&kWindows, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0;
+  return found && map ? map->l_name : "";
+}
+
+}  // namespace
+
+const bool kWindows = false;
+
+void* Library::symbol(const char* name) const { return handle ? dlsym(handle, name) : nullptr; }
+
+Library load_library(const Path& path) {
+  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return {handle, {}};
+  const char* reason = dlerror();
+  return {nullptr, reason ? reason : "the loader gave no reason"};
+}
+
+Path library_folder() {
+  std::error_code ignored;
+  const char* library = own_library();
+  return std::filesystem::weakly_canonical(*library ? library : "/proc/self/exe", ignored).parent_path();
+}
+
+void pin_library() {
+  if (const char* library = own_library(); *library) dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+int allowed_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 0;
+}
+
+std::optional<Path> cache_folder() {
+  if (const auto folder = environment("XDG_CACHE_HOME"); folder && folder->starts_with('/')) return *folder;
+  if (const auto home = environment("HOME")) return Path(*home) / ".cache";
+  return std::nullopt;
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (!value || !*value) return std::nullopt;
+  return value;
+}
+
+}  // namespace kiln::os
