@@ -18,3 +18,4 @@ dependencies:
   - mypy=1.20
   - clang-format=22
   - clang-tools=22
+  - clang-22  # holds the intrinsics headers that clang-tidy needs
