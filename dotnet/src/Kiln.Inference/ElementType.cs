@@ -1,0 +1,86 @@
+namespace Kiln;
+
+/// <summary>The type of a tensor's elements, numbered as in ONNX.</summary>
+public enum ElementType
+{
+    /// <summary><see cref="float"/>.</summary>
+    Float32 = 1,
+
+    /// <summary><see cref="byte"/>.</summary>
+    UInt8 = 2,
+
+    /// <summary><see cref="sbyte"/>.</summary>
+    Int8 = 3,
+
+    /// <summary><see cref="ushort"/>.</summary>
+    UInt16 = 4,
+
+    /// <summary><see cref="short"/>.</summary>
+    Int16 = 5,
+
+    /// <summary><see cref="int"/>.</summary>
+    Int32 = 6,
+
+    /// <summary><see cref="long"/>.</summary>
+    Int64 = 7,
+
+    /// <summary><see cref="bool"/>.</summary>
+    Bool = 9,
+
+    /// <summary><c>System.Half</c> on .NET 8, or its bits as <see cref="ushort"/>.</summary>
+    Float16 = 10,
+
+    /// <summary><see cref="double"/>.</summary>
+    Float64 = 11,
+
+    /// <summary><see cref="uint"/>.</summary>
+    UInt32 = 12,
+
+    /// <summary><see cref="ulong"/>.</summary>
+    UInt64 = 13,
+
+    /// <summary>The upper 16 bits of a <see cref="float"/>, as <see cref="ushort"/>.</summary>
+    BFloat16 = 16,
+}
+
+/// <summary>Pairs each <see cref="ElementType"/> with a .NET type.</summary>
+internal static class ElementTypes
+{
+    // The first row for a .NET type is what an array of it means.
+    private static readonly (ElementType Element, Type Clr, int Size)[] s_rows =
+    [
+        (ElementType.Float32, typeof(float), 4),
+        (ElementType.Float64, typeof(double), 8),
+        (ElementType.Bool, typeof(bool), 1),
+        (ElementType.Int8, typeof(sbyte), 1),
+        (ElementType.Int16, typeof(short), 2),
+        (ElementType.Int32, typeof(int), 4),
+        (ElementType.Int64, typeof(long), 8),
+        (ElementType.UInt8, typeof(byte), 1),
+        (ElementType.UInt16, typeof(ushort), 2),
+        (ElementType.UInt32, typeof(uint), 4),
+        (ElementType.UInt64, typeof(ulong), 8),
+#if NET
+        (ElementType.Float16, typeof(Half), 2),
+#endif
+        (ElementType.Float16, typeof(ushort), 2),
+        (ElementType.BFloat16, typeof(ushort), 2),
+    ];
+
+    public static ElementType Of(Type clr) => Array.Find(s_rows, row => row.Clr == clr) is { Size: > 0 } found
+        ? found.Element
+        : throw new NotSupportedException(
+            $"A tensor cannot hold {clr.Name}. Use {string.Join(", ", s_rows.Select(row => row.Clr.Name).Distinct())}.");
+
+    public static bool IsReadableAs(this ElementType element, Type clr) =>
+        Array.Exists(s_rows, row => row.Element == element && row.Clr == clr);
+
+    public static Type ClrType(this ElementType element) => Row(element).Clr;
+
+    public static int Size(this ElementType element) => Row(element).Size;
+
+    private static (ElementType Element, Type Clr, int Size) Row(ElementType element) =>
+        Array.Find(s_rows, row => row.Element == element) is { Size: > 0 } found
+            ? found
+            : throw new KilnException(ErrorCode.Unsupported, $"This assembly does not know element type {element}.");
+}

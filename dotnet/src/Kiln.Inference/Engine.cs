@@ -1,0 +1,186 @@
+using System.Collections.ObjectModel;
+using System.Text;
+using Kiln.Native;
+
+namespace Kiln;
+
+/// <summary>A model compiled for one device. It never changes, and any number of threads may run it at once.</summary>
+public sealed unsafe class Engine : IDisposable
+{
+    private readonly EngineHandle _handle;
+
+    // The handle alone would keep accepting calls for as long as runs overlap.
+    private volatile bool _disposed;
+
+    private Engine(EngineHandle handle)
+    {
+        _handle = handle;
+        var info = new NativeEngineInfo { StructSize = (nuint)sizeof(NativeEngineInfo) };
+        Interop.Check(Interop.kiln_engine_get_info(handle, ref info));
+        Device = new Device(info.Device, info.DeviceIndex);
+        DeviceName = info.DeviceName.ToString();
+        DeviceReason = info.DeviceReason.ToString();
+        Precision = info.Precision;
+        Inputs = ReadInfos(info.InputCount, Interop.kiln_engine_get_input);
+        Outputs = ReadInfos(info.OutputCount, Interop.kiln_engine_get_output);
+        Metadata = ReadMetadata(info.MetadataCount);
+    }
+
+    private delegate int Loader(byte* source, nuint size, in NativeEngineOptions options, out EngineHandle engine);
+
+    private delegate int InfoReader(EngineHandle engine, int index, out NativeTensorInfo info);
+
+    /// <summary>The inputs that a run needs, in the model's order.</summary>
+    public IReadOnlyList<TensorInfo> Inputs { get; }
+
+    /// <summary>The outputs that a run gives, in the model's order.</summary>
+    public IReadOnlyList<TensorInfo> Outputs { get; }
+
+    /// <summary>The model's <c>metadata_props</c>.</summary>
+    public IReadOnlyDictionary<string, string> Metadata { get; }
+
+    /// <summary>Where the engine runs. It is never <see cref="Device.Auto"/>.</summary>
+    public Device Device { get; }
+
+    /// <summary>The device's name, such as <c>NVIDIA H100 80GB HBM3</c>.</summary>
+    public string DeviceName { get; }
+
+    /// <summary>Why <see cref="Device.Auto"/> chose this device. It is empty if you named the device.</summary>
+    public string DeviceReason { get; }
+
+    /// <summary>The precision in use. It is never <see cref="Precision.Default"/>.</summary>
+    public Precision Precision { get; }
+
+    private EngineHandle Handle => _disposed ? throw new ObjectDisposedException(nameof(Engine)) : _handle;
+
+    /// <summary>Compiles the ONNX model in a file.</summary>
+    /// <exception cref="KilnException">The file, the model, an option or the device is at fault.</exception>
+    public static Engine Load(string path, EngineOptions? options = null)
+    {
+        _ = path ?? throw new ArgumentNullException(nameof(path));
+        return Load(Interop.kiln_engine_load, Encoding.UTF8.GetBytes(path), options);
+    }
+
+    /// <summary>Compiles an ONNX model that has no external data. The array is not needed afterwards.</summary>
+    /// <exception cref="KilnException">The model, an option or the device is at fault.</exception>
+    public static Engine Load(byte[] model, EngineOptions? options = null) =>
+        Load(Interop.kiln_engine_load_bytes, model ?? throw new ArgumentNullException(nameof(model)), options);
+
+    /// <summary>Runs the model on inputs in the order of <see cref="Inputs"/>.</summary>
+    /// <exception cref="KilnException">The model cannot take these inputs, or the device failed.</exception>
+    /// <exception cref="ObjectDisposedException">The engine was disposed.</exception>
+    public RunOutputs Run(params Tensor[] inputs)
+    {
+        _ = inputs ?? throw new ArgumentNullException(nameof(inputs));
+        using var pins = new Pins();
+        var native = new NativeInput[inputs.Length];
+        for (int i = 0; i < inputs.Length; i++)
+        {
+            Tensor tensor = inputs[i] ?? throw new ArgumentException($"Input {i} is null.", nameof(inputs));
+            native[i].Tensor = tensor.ToNative(pins);
+        }
+
+        return Run(native);
+    }
+
+    /// <summary>Runs the model on inputs given by name.</summary>
+    /// <exception cref="KilnException">The model cannot take these inputs, or the device failed.</exception>
+    /// <exception cref="ObjectDisposedException">The engine was disposed.</exception>
+    public RunOutputs Run(IReadOnlyDictionary<string, Tensor> inputs)
+    {
+        _ = inputs ?? throw new ArgumentNullException(nameof(inputs));
+        using var pins = new Pins();
+        var native = new List<NativeInput>(inputs.Count);
+        foreach (KeyValuePair<string, Tensor> input in inputs)
+        {
+            // The C ABI would take an empty name to mean "by position".
+            if (string.IsNullOrEmpty(input.Key))
+            {
+                throw new ArgumentException("An input's name is empty.", nameof(inputs));
+            }
+
+            Tensor tensor = input.Value ?? throw new ArgumentException($"Input '{input.Key}' is null.", nameof(inputs));
+            native.Add(new() { Name = pins.PinText(input.Key), Tensor = tensor.ToNative(pins) });
+        }
+
+        return Run(native.ToArray());
+    }
+
+    /// <summary>Describes the inputs, outputs, fused layers, chosen kernels and memory, as JSON.</summary>
+    /// <exception cref="ObjectDisposedException">The engine was disposed.</exception>
+    public string Inspect()
+    {
+        Interop.Check(Interop.kiln_engine_inspect(Handle, out TextHandle json));
+        using (json)
+        {
+            Interop.Check(Interop.kiln_text_get(json, out NativeString content));
+            return content.ToString();
+        }
+    }
+
+    /// <summary>Frees the engine once the runs in flight have ended. Their outputs stay valid.</summary>
+    public void Dispose()
+    {
+        _disposed = true;
+        _handle.Dispose();
+    }
+
+    private static Engine Load(Loader load, byte[] source, EngineOptions? options)
+    {
+        Interop.EnsureLoaded();
+        options ??= new EngineOptions();
+        using var pins = new Pins();
+        ProgressRelay? relay = options.Progress is { } progress ? new ProgressRelay(progress) : null;
+        NativeEngineOptions native = options.ToNative(pins);
+        native.Progress = relay?.FunctionPointer ?? 0;
+
+        int status = load((byte*)pins.Pin(source), (nuint)source.Length, native, out EngineHandle handle);
+        try
+        {
+            relay?.Finish();
+            Interop.Check(status);
+            return new Engine(handle);
+        }
+        catch
+        {
+            handle.Dispose();
+            throw;
+        }
+    }
+
+    private RunOutputs Run(NativeInput[] inputs)
+    {
+        var outputs = new nint[Outputs.Count];
+        fixed (NativeInput* first = inputs)
+        fixed (nint* results = outputs)
+        {
+            Interop.Check(Interop.kiln_engine_run(Handle, first, (nuint)inputs.Length, results, (nuint)outputs.Length));
+        }
+
+        return new RunOutputs(Outputs, Array.ConvertAll(outputs, output => new TensorHandle(output)));
+    }
+
+    private ReadOnlyCollection<TensorInfo> ReadInfos(int count, InfoReader read)
+    {
+        var infos = new TensorInfo[count];
+        for (int i = 0; i < count; i++)
+        {
+            Interop.Check(read(_handle, i, out NativeTensorInfo info));
+            infos[i] = new TensorInfo(info);
+        }
+
+        return Array.AsReadOnly(infos);
+    }
+
+    private ReadOnlyDictionary<string, string> ReadMetadata(int count)
+    {
+        var metadata = new Dictionary<string, string>();
+        for (int i = 0; i < count; i++)
+        {
+            Interop.Check(Interop.kiln_engine_get_metadata(_handle, i, out NativeString key, out NativeString value));
+            metadata[key.ToString()] = value.ToString();
+        }
+
+        return new(metadata);
+    }
+}

@@ -1,0 +1,119 @@
+using System.Runtime.InteropServices;
+
+namespace Kiln.Native;
+
+/// <summary>The C ABI of kiln.h. Functions keep their C names, so that the two can be read side by side.</summary>
+internal static unsafe class Interop
+{
+    private const string Library = "kiln";
+    private const int AbiVersion = 1;
+    private const CallingConvention Cdecl = CallingConvention.Cdecl;
+
+    private static volatile bool s_loaded;
+
+    [UnmanagedFunctionPointer(Cdecl)]
+    public delegate void ProgressCallback(void* user, NativeString* stage, int done, int total);
+
+    /// <summary>Precedes any call that takes no handle. A static constructor would bury the message.</summary>
+    public static void EnsureLoaded()
+    {
+        if (s_loaded)
+        {
+            return;
+        }
+
+        int version;
+        try
+        {
+            version = kiln_abi_version();
+        }
+        catch (Exception e) when (e is DllNotFoundException or BadImageFormatException or EntryPointNotFoundException)
+        {
+            throw new KilnException(
+                ErrorCode.NativeLibrary,
+                $"Cannot load Kiln's native library. Put {FileName}, built for {RuntimeInformation.ProcessArchitecture}, " +
+                $"in '{AppContext.BaseDirectory}'. The system said: {e.Message}",
+                e);
+        }
+
+        if (version < AbiVersion)
+        {
+            throw new KilnException(
+                ErrorCode.NativeLibrary,
+                $"{FileName} has ABI version {version}, and this assembly needs {AbiVersion} or later. " +
+                "Use the native library from the same release as Kiln.Inference.dll.");
+        }
+
+        s_loaded = true;
+    }
+
+    /// <summary>Throws the failure of the call that this thread just made.</summary>
+    public static void Check(int status)
+    {
+        if (status != 0)
+        {
+            kiln_last_error(out NativeString message);
+            throw new KilnException((ErrorCode)status, message.ToString());
+        }
+    }
+
+    private static string FileName => RuntimeInformation.IsOSPlatform(OSPlatform.Windows) ? "kiln.dll" : "libkiln.so";
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    private static extern int kiln_abi_version();
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    private static extern void kiln_last_error(out NativeString message);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_text_get(TextHandle text, out NativeString content);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern void kiln_text_release(nint text);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_tensor_load(byte* path, nuint pathSize, out TensorHandle tensor);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_tensor_save(in NativeTensorView tensor, byte* path, nuint pathSize);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_tensor_get(TensorHandle tensor, out NativeTensorView view);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern void kiln_tensor_release(nint tensor);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_options_init(out NativeEngineOptions options, nuint structSize);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_load(
+        byte* path, nuint pathSize, in NativeEngineOptions options, out EngineHandle engine);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_load_bytes(
+        byte* model, nuint modelSize, in NativeEngineOptions options, out EngineHandle engine);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern void kiln_engine_release(nint engine);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_get_info(EngineHandle engine, ref NativeEngineInfo info);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_get_input(EngineHandle engine, int index, out NativeTensorInfo info);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_get_output(EngineHandle engine, int index, out NativeTensorInfo info);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_get_metadata(
+        EngineHandle engine, int index, out NativeString key, out NativeString value);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_inspect(EngineHandle engine, out TextHandle json);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_run(
+        EngineHandle engine, NativeInput* inputs, nuint inputCount, nint* outputs, nuint outputCount);
+}

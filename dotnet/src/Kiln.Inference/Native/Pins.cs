@@ -1,0 +1,31 @@
+using System.Runtime.InteropServices;
+using System.Text;
+
+namespace Kiln.Native;
+
+/// <summary>Holds the arguments of one native call in place until it is disposed.</summary>
+internal sealed unsafe class Pins : IDisposable
+{
+    private readonly List<GCHandle> _handles = [];
+
+    public void* Pin(Array array)
+    {
+        GCHandle handle = GCHandle.Alloc(array, GCHandleType.Pinned);
+        _handles.Add(handle);
+        return (void*)handle.AddrOfPinnedObject();
+    }
+
+    public long* PinShape(IEnumerable<int> shape) => (long*)Pin(shape.Select(size => (long)size).ToArray());
+
+    public NativeString PinText(string text)
+    {
+        byte[] utf8 = Encoding.UTF8.GetBytes(text);
+        return new() { Data = (byte*)Pin(utf8), Size = (nuint)utf8.Length };
+    }
+
+    public void Dispose()
+    {
+        _handles.ForEach(handle => handle.Free());
+        _handles.Clear();
+    }
+}

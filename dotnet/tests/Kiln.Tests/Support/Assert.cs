@@ -1,0 +1,44 @@
+using System.Runtime.CompilerServices;
+
+namespace Kiln.Tests;
+
+internal sealed class AssertionException(string message) : Exception(message);
+
+internal static class Assert
+{
+    public static void True(bool condition, [CallerArgumentExpression(nameof(condition))] string message = "")
+    {
+        if (!condition)
+        {
+            throw new AssertionException(message);
+        }
+    }
+
+    public static void Equal<T>(T expected, T actual) =>
+        True(EqualityComparer<T>.Default.Equals(expected, actual), $"expected {expected}, got {actual}");
+
+    public static void Sequence<T>(T[] expected, IEnumerable<T> actual) =>
+        True(expected.SequenceEqual(actual), $"expected {string.Join(' ', expected)}, got {string.Join(' ', actual)}");
+
+    public static void Contains(string part, string text) =>
+        True(text.Contains(part, StringComparison.Ordinal), $"expected '{part}' in: {text}");
+
+    /// <summary>Requires exactly this type of exception, with <paramref name="part"/> in its message.</summary>
+    public static T Throws<T>(Action action, string part = "") where T : Exception
+    {
+        try
+        {
+            action();
+        }
+        catch (T e) when (e.GetType() == typeof(T))
+        {
+            Contains(part, e.Message);
+            return e;
+        }
+
+        throw new AssertionException($"expected {typeof(T).Name}, and nothing was thrown");
+    }
+
+    public static void Fails(ErrorCode code, Action action, string part = "") =>
+        Equal(code, Throws<KilnException>(action, part).Code);
+}
