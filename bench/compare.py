@@ -129,7 +129,10 @@ def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> bool:
                 row = json.loads(line)
                 times = {peer: row[peer] for peer in ("eager", "graph", "compiled") if peer in row}
                 results[Case(row["model"], row["batch"], args.zoo)].peer_ms = times
-    return all(result.peer_ms for result in results.values())
+            # The pipe may stay open after the last row, in the processes that torch.compile started.
+            if all(result.peer_ms for result in results.values()):
+                return True
+    return False
 
 
 def read_pytorch_error(case: Case, result: Result) -> None:

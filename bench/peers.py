@@ -15,6 +15,7 @@ import multiprocessing
 import statistics
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from multiprocessing.connection import wait
 from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
@@ -30,7 +31,7 @@ from zoo import WORKLOADS
 def fold_batch_norms(model: nn.Module) -> nn.Module:
     for parent in list(model.modules()):
         children = list(parent.named_children())
-        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:]):
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, nn.Identity())
@@ -38,7 +39,7 @@ def fold_batch_norms(model: nn.Module) -> nn.Module:
 
 
 def median_ms(run: Callable[[], object]) -> float:
-    times = []
+    times: list[float] = []
     for _ in range(230):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         start.record()
@@ -57,7 +58,8 @@ def captured(run: Callable[[], object]) -> Callable[[], None]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         run()
-    return graph.replay
+    replay: Callable[[], None] = graph.replay
+    return replay
 
 
 @torch.no_grad()
@@ -105,8 +107,12 @@ if __name__ == "__main__":
     workers = [context.Process(target=measure, args=(*case, *shared)) for case in cases]
     for worker in workers:
         worker.start()
-    wait([worker.sentinel for worker in workers])
-    shared[2].abort()  # they end together, unless one died, and then the rest must not wait for it
+    ended = wait([worker.sentinel for worker in workers])
+    first = next(worker for worker in workers if worker.sentinel in ended)
+    first.join()
+    if first.exitcode:  # the rest could wait for it for ever
+        for worker in workers:
+            worker.terminate()
     for worker in workers:
         worker.join()
     sys.exit(any(worker.exitcode for worker in workers))
