@@ -67,7 +67,8 @@ def measure(name: str, batch: int, with_compile: bool, data: Path | None, all_re
     """Compile beside the other workers, then autotune and time with the GPU to itself."""
     try:
         torch.set_num_threads(2)
-        model = fold_batch_norms(WORKLOADS[name].build()).cuda().half().to(memory_format=torch.channels_last)
+        model = fold_batch_norms(WORKLOADS[name].build()).cuda().half()
+        model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         case = Case(name, batch, data) if data else None
         x = (torch.from_numpy(np.load(case.input)) if case else WORKLOADS[name].sample(batch)).cuda()
         if x.is_floating_point():

@@ -70,7 +70,8 @@ internal static class ElementTypes
     public static ElementType Of(Type clr) => Array.Find(s_rows, row => row.Clr == clr) is { Size: > 0 } found
         ? found.Element
         : throw new NotSupportedException(
-            $"A tensor cannot hold {clr.Name}. Use {string.Join(", ", s_rows.Select(row => row.Clr.Name).Distinct())}.");
+            $"A tensor cannot hold {clr.Name}. " +
+            $"Use {string.Join(", ", s_rows.Select(row => row.Clr.Name).Distinct())}.");
 
     public static bool IsReadableAs(this ElementType element, Type clr) =>
         Array.Exists(s_rows, row => row.Element == element && row.Clr == clr);

@@ -31,7 +31,7 @@ internal static unsafe class Interop
         {
             throw new KilnException(
                 ErrorCode.NativeLibrary,
-                $"Cannot load Kiln's native library. Put {FileName}, built for {RuntimeInformation.ProcessArchitecture}, " +
+                $"Cannot load Kiln's native library. Put {FileName} for {RuntimeInformation.ProcessArchitecture} " +
                 $"in '{AppContext.BaseDirectory}'. The system said: {e.Message}",
                 e);
         }
