@@ -1,0 +1,77 @@
+#include "passes/layout.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/ops.h"
+
+namespace kiln {
+namespace {
+
+// With fewer channels a pixel is shorter than a vector, so a stem reads its input as it lies.
+constexpr int64_t kFewestVectorChannels = 8;
+
+using Layouts = std::unordered_map<Value, View>;
+
+// The order of the operand that spans the most axes. A tie goes to one that is not row-major, because
+// that order was chosen for a reason.
+AxisOrder inherited_order(const Value& node, const Layouts& layouts, const Bindings& typical) {
+  AxisOrder best = row_major_order(node.rank());
+  int best_score = -1;
+  for (const Value& input : node->inputs) {
+    if (input->constant || input.rank() != node.rank()) continue;
+    const View& view = layouts.at(input);
+    const AxisOrder order = memory_order(view, typical);
+    int score = std::ranges::is_sorted(order) ? 0 : 1;
+    for (int axis = 0; axis < view.rank(); ++axis) score += moves(view, axis) ? 2 : 0;
+    if (score > best_score) {
+      best = order;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, const Bindings& typical) {
+  if (node.as<Input>() || node.as<MatMul>()) return row_major_order(node.rank());
+  if (node.as<Conv>() || feeds_conv) return channels_last_order(node.rank());
+  if (node.as<Gather>()) return row_major_order(node.rank());
+  if (node.as<Attention>() == nullptr) return inherited_order(node, layouts, typical);
+
+  // Heads that were split from one row of the queries are joined into one again.
+  const Value& queries = node.input(0);
+  AxisOrder order = queries->constant ? row_major_order(node.rank()) : memory_order(layouts.at(queries), typical);
+  std::ranges::stable_partition(order, [&](int axis) { return axis != node.rank() - 1; });
+  return order;
+}
+
+}  // namespace
+
+std::optional<int> contiguous_axis_wanted(const Value& node, size_t index) {
+  const Value& operand = node.input(index);
+  if (node.as<Conv>() && index == 0 && operand.dim(1).highest() >= kFewestVectorChannels) return 1;
+  if (node.as<Attention>() && index < 3) return operand.rank() - 1;
+  return std::nullopt;
+}
+
+Layouts preferred_layouts(const Values& nodes, const Bindings& typical) {
+  std::unordered_set<Value> feeding_convs;
+  for (const Value& node : nodes) {
+    if (node.as<Conv>() && contiguous_axis_wanted(node, 0)) feeding_convs.insert(node.input(0));
+  }
+  Layouts layouts;
+  for (const Value& node : nodes) {
+    std::optional<View> view;
+    if (!is_view(node)) {
+      view = dense_view(-1, node->type, order_of(node, feeding_convs.contains(node), layouts, typical));
+    } else if (const Value& operand = node.input(0); operand->constant) {
+      view = view_after(node, dense_view(-1, operand->type, row_major_order(operand.rank())));
+    } else {
+      view = view_after(node, layouts.at(operand));
+    }
+    layouts.emplace(node, view ? *view : dense_view(-1, node->type, row_major_order(node.rank())));
+  }
+  return layouts;
+}
+
+}  // namespace kiln
