@@ -16,6 +16,10 @@ struct Resize final : Op {
   std::vector<Axis> axes;
   scalar::Resampling how;
 
+  /// How many entries of a Taps count.
+  int taps() const;
+  /// What each of the `out` positions on `axis` reads from the operand's `in`.
+  std::vector<scalar::Taps> taps_along(const Axis& axis, int64_t in, int64_t out) const;
   KILN_PRIMITIVE_METHODS;
 };
 
