@@ -35,7 +35,8 @@ std::vector<GeneratedInput> generate_missing(const Engine& engine, const std::ve
   return generated;
 }
 
-RunCounts choose_counts(const BenchArguments& arguments, const Engine& engine, const std::vector<Input>& inputs) {
+RunCounts choose_counts(const BenchArguments& arguments, const Engine& engine,
+                        const std::vector<Input>& inputs) {
   RunCounts counts;
   if (engine.device().kind == DeviceKind::Cpu && !(arguments.warmup && arguments.runs)) {
     const double once = std::max(engine.benchmark(inputs, 0, 1)[0], 1e-3);

@@ -16,6 +16,7 @@ std::filesystem::path to_path(std::string_view utf8);
 std::vector<Input> read_inputs(const std::vector<std::string>& arguments);
 
 /// Writes DIRECTORY/STEM_INDEX.npy, creating the directory if need be, and returns that path.
-std::string save_numbered(const Tensor& tensor, const std::string& directory, std::string_view stem, size_t index);
+std::string save_numbered(const Tensor& tensor, const std::string& directory, std::string_view stem,
+                          size_t index);
 
 }  // namespace kiln::cli

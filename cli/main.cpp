@@ -19,7 +19,8 @@ constexpr int kMostRuns = 10'000'000;
 void add_model_options(CLI::App& command, ModelArguments& model) {
   command.add_option("MODEL", model.path, "An ONNX file")->required()->type_name("");
   command.add_option("--device", model.device, "auto (the default), cpu, cuda or cuda:N")->type_name("DEVICE");
-  command.add_option("--precision", model.precision, "fp32 (the CPU's default), tf32 (a GPU's default) or fp16")
+  command
+      .add_option("--precision", model.precision, "fp32 (the CPU's default), tf32 (a GPU's default) or fp16")
       ->type_name("PRECISION");
   command.add_option("--threads", model.threads, "CPU threads; 0 (the default) uses every core")
       ->check(CLI::Range(0, 1024).description(""))
@@ -100,7 +101,8 @@ ExitStatus parse_and_execute(int argc, char** argv) {
 }
 
 ExitStatus status_for(ErrorCode code) {
-  const bool machine = code == ErrorCode::Device || code == ErrorCode::OutOfMemory || code == ErrorCode::Internal;
+  const bool machine =
+      code == ErrorCode::Device || code == ErrorCode::OutOfMemory || code == ErrorCode::Internal;
   return machine ? ExitStatus::MachineFailed : ExitStatus::BadInput;
 }
 

@@ -64,7 +64,8 @@ InputShape parse_shape(std::string_view text) {
   return result;
 }
 
-std::vector<InputShape> shapes_to_tune(const std::vector<std::string>& given, const std::vector<Input>& inputs) {
+std::vector<InputShape> shapes_to_tune(const std::vector<std::string>& given,
+                                       const std::vector<Input>& inputs) {
   std::vector<InputShape> shapes;
   shapes.reserve(given.size() + inputs.size());
   for (const std::string& text : given) shapes.push_back(parse_shape(text));

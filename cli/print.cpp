@@ -39,7 +39,8 @@ void print_table(const std::vector<Row>& rows, std::string_view indent) {
 
 std::string format_shape(const Json& shape) {
   if (shape.empty()) return "scalar";
-  const bool symbolic = std::any_of(shape.begin(), shape.end(), [](const Json& size) { return size.is_string(); });
+  const bool symbolic =
+      std::any_of(shape.begin(), shape.end(), [](const Json& size) { return size.is_string(); });
   std::string text;
   for (const Json& size : shape) {
     if (!text.empty()) text += symbolic ? " x " : "x";

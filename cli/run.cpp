@@ -29,7 +29,8 @@ ExitStatus execute(const RunArguments& arguments) {
   } else {
     std::vector<Row> rows;
     for (const Json& output : saved) {
-      rows.push_back({output.at("name"), output.at("type"), format_shape(output.at("shape")), output.at("file")});
+      rows.push_back(
+          {output.at("name"), output.at("type"), format_shape(output.at("shape")), output.at("file")});
     }
     print_table(rows);
   }
