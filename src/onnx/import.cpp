@@ -1,0 +1,225 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "onnx/call.h"
+#include "onnx/onnx.h"
+#include "onnx/order.h"
+
+namespace kiln::onnx {
+namespace {
+
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 26;
+
+const Converters& converters() {
+  static const Converters table = [] {
+    Converters all;
+    for (const auto family :
+         {activation_converters, arithmetic_converters, index_converters, layout_converters, matmul_converters,
+          normalize_converters, reduce_converters, resample_converters, source_converters, window_converters}) {
+      all.merge(family());
+    }
+    return all;
+  }();
+  return table;
+}
+
+/// Runs `action`, putting `subject` before any error. While importing, a bad argument is the model's fault.
+template <class Action>
+auto concerning(const std::string& subject, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    const ErrorCode code = error.code() == ErrorCode::InvalidArgument ? ErrorCode::InvalidModel : error.code();
+    fail(code, "{}: {}", subject, error.what());
+  }
+}
+
+void check_operators(const GraphProto& graph) {
+  std::map<std::string, int> counts;
+  for (const NodeProto& node : graph.nodes) {
+    if (node.domain.empty() && converters().contains(node.op_type)) continue;
+    ++counts[fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type)];
+  }
+  std::vector<std::string> entries;
+  for (const auto& [name, count] : counts) {
+    entries.push_back(fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s"));
+  }
+  if (!entries.empty()) fail(ErrorCode::Unsupported, "unsupported operators: {}", fmt::join(entries, ", "));
+  if (graph.has_sparse_initializers) fail(ErrorCode::Unsupported, "sparse initializers are not supported");
+}
+
+int64_t checked_opset(const ModelProto& model) {
+  const auto found = model.opsets.find("");
+  if (found == model.opsets.end()) fail(ErrorCode::InvalidModel, "it names no opset for ONNX's own operators");
+  if (found->second < kOldestOpset || found->second > kNewestOpset) {
+    fail(ErrorCode::Unsupported,
+         "it uses opset {}, but Kiln reads opsets {} to {}; export it again, or use onnx.version_converter",
+         found->second, kOldestOpset, kNewestOpset);
+  }
+  return found->second;
+}
+
+void check_shape(const Shape& shape) {
+  if (shape.size() > kLargestRank) {
+    fail(ErrorCode::Unsupported, "a tensor has {} axes, and Kiln allows {}", shape.size(), kLargestRank);
+  }
+  constexpr double kMostElements = 0x1p56;
+  double elements = 1;
+  for (const Dim& size : shape) elements *= std::max(size.lowest(), 1.0);
+  if (elements > kMostElements) fail(ErrorCode::InvalidModel, "the shape {} is too large", to_text(shape));
+}
+
+class Importer {
+ public:
+  Importer(const ModelProto& model, const Bytes& file, const ImportOptions& options)
+      : model_(model),
+        tensors_(file, options),
+        workspace_{checked_opset(model), tensors_, constants_, sizes_} {}
+
+  Graph run() {
+    const GraphProto& proto = model_.graph;
+    const std::vector<const NodeProto*> nodes = ordered_nodes(proto);
+    if (proto.outputs.empty()) fail(ErrorCode::InvalidModel, "it has no outputs");
+    for (const NodeProto& node : proto.nodes) read_names_.insert(node.inputs.begin(), node.inputs.end());
+    for (const ValueInfoProto& output : proto.outputs) read_names_.insert(output.name);
+
+    for (const TensorProto& weight : proto.initializers) {
+      concerning(fmt::format("initializer '{}'", weight.name), [&] { add_weight(weight); });
+    }
+    for (const ValueInfoProto& input : proto.inputs) {
+      concerning(fmt::format("input '{}'", input.name), [&] { add_input(input); });
+    }
+    for (const NodeProto* node : nodes) {
+      concerning(fmt::format("node '{}' ({})", node->label(), node->op_type), [&] { convert(*node); });
+    }
+    for (const ValueInfoProto& output : proto.outputs) add_output(output);
+    for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace(key, value);
+    check_folded_size(graph_, tensors_.stored_bytes());
+    return std::move(graph_);
+  }
+
+ private:
+  void define_leaf(Name name, const Value& value) {
+    value->label = name;
+    adopted_.insert(value);
+    values_[name] = value;
+  }
+
+  void add_weight(const TensorProto& weight) {
+    weight_names_.insert(weight.name);
+    if (!read_names_.contains(weight.name)) return;
+    define_leaf(weight.name, ops::constant(tensors_.load(weight), std::string(weight.name)));
+  }
+
+  void add_input(const ValueInfoProto& input) {
+    if (weight_names_.contains(input.name)) return;
+    if (input.element_type == 0) fail(ErrorCode::Unsupported, "it is not a tensor");
+    if (!input.shape)
+      fail(ErrorCode::Unsupported, "it declares no rank; give it a shape, whose sizes may be symbolic");
+    Shape shape;
+    for (const DimensionProto& dimension : *input.shape) {
+      shape.push_back(input_size(input.name, static_cast<int>(shape.size()), dimension));
+      check_shape(shape);
+    }
+    const Value value =
+        ops::input(static_cast<int>(graph_.inputs.size()), element_type(input.element_type), shape);
+    graph_.inputs.push_back({std::string(input.name), value});
+    define_leaf(input.name, value);
+  }
+
+  Dim input_size(Name input, int axis, const DimensionProto& dimension) {
+    if (dimension.value >= 0) return dimension.value;
+    const auto port = static_cast<int>(graph_.inputs.size());
+    const Name name = dimension.parameter;
+    // Exporters write these for every unknown size, without meaning that they are equal.
+    if (name.empty() || name == "?" || name == "None" || name == "-1") {
+      return add_symbol(graph_, {fmt::format("{}.{}", input, axis), port, axis});
+    }
+    if (!named_sizes_.contains(name)) named_sizes_[name] = add_symbol(graph_, {std::string(name), port, axis});
+    return named_sizes_[name];
+  }
+
+  void add_output(const ValueInfoProto& output) {
+    const Value& value = values_.at(output.name);
+    const auto declared = dtype_from_onnx(output.element_type);
+    if (declared && *declared != value.dtype()) {
+      fail(ErrorCode::InvalidModel, "output '{}' is declared as {}, but is {}", output.name, *declared,
+           value.dtype());
+    }
+    graph_.outputs.push_back({std::string(output.name), value});
+  }
+
+  void convert(const NodeProto& node) {
+    Values inputs;
+    for (const Name name : node.inputs) inputs.push_back(name.empty() ? Value() : values_.at(name));
+    Call call(node, std::move(inputs), workspace_);
+    Values results = converters().at(node.op_type)(call).values;
+
+    const std::string label = node.label();
+    add_guards(call.guards.list, label);
+    adopt(results, label);
+    for (Value& result : results) result = sizes_.simplified(result);
+    adopt(results, label);
+
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      const Name name = node.outputs[index];
+      if (name.empty() || !read_names_.contains(name)) continue;
+      if (index >= results.size())
+        fail(ErrorCode::Unsupported, "its output {} ('{}') is not supported", index, name);
+      values_[name] = results[index];
+    }
+  }
+
+  /// Takes in the nodes that a conversion made. Their guards are kept even if only their shape is used.
+  void adopt(const Values& results, const std::string& label) {
+    for (const Value& value :
+         topological_order(results, [&](const Value& v) { return adopted_.contains(v); })) {
+      check_shape(value.shape());
+      if (value->label.empty()) value->label = label;
+      add_guards(value->guards, label);
+      sizes_.visit(value);
+      adopted_.insert(value);
+    }
+  }
+
+  void add_guards(const std::vector<Guard>& guards, const std::string& label) {
+    for (Guard guard : guards) {
+      std::array sides{guard.left.text(), guard.right.text()};
+      if (guard.relation == Guard::Equal) std::ranges::sort(sides);
+      const char* relation = guard.relation == Guard::Equal ? " == " : " >= ";
+      if (!guard_texts_.insert(sides[0] + relation + sides[1]).second) continue;
+      guard.node = label;
+      graph_.guards.push_back(std::move(guard));
+    }
+  }
+
+  const ModelProto& model_;
+  Graph graph_;
+  TensorLoader tensors_;
+  ConstantCache constants_;
+  SizeFolder sizes_{graph_, constants_};
+  Workspace workspace_;
+
+  std::unordered_set<Name> read_names_;
+  std::unordered_set<Name> weight_names_;
+  std::unordered_map<Name, Value> values_;
+  std::unordered_map<Name, Dim> named_sizes_;
+  std::unordered_set<Value> adopted_;
+  std::unordered_set<std::string> guard_texts_;
+};
+
+}  // namespace
+
+Graph import_model(const Bytes& model, const ImportOptions& options) {
+  const ModelProto proto = concerning(fmt::format("'{}' is not an ONNX model, or is damaged", options.source),
+                                      [&] { return read_model(model.text()); });
+  return concerning(fmt::format("cannot load '{}'", options.source), [&] {
+    check_operators(proto.graph);
+    return Importer(proto, model, options).run();
+  });
+}
+
+}  // namespace kiln::onnx

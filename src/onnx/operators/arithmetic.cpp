@@ -1,0 +1,144 @@
+// Elementwise mathematics, comparisons, logic and casts.
+#include <limits>
+
+#include "onnx/call.h"
+#include "onnx/helpers.h"
+
+namespace kiln::onnx {
+namespace {
+
+template <Fn fn>
+Results function(Call& call) {
+  expect_length("inputs", call.inputs().size(), info_of(fn).arity);
+  return ops::call(fn, call.inputs());
+}
+
+template <Fn fn>
+Results swapped(Call& call) {
+  return ops::call(fn, {call.input(1), call.input(0)});
+}
+
+template <Fn fn>
+Results variadic(Call& call) {
+  const Values& inputs = call.inputs();
+  Value result = inputs.front();
+  for (size_t i = 1; i < inputs.size(); ++i) result = ops::call(fn, {result, inputs[i]});
+  return result;
+}
+
+Results mean(Call& call) {
+  const Value sum = variadic<Fn::Add>(call).values.front();
+  return sum / scalar_like(sum, static_cast<double>(call.inputs().size()));
+}
+
+Results reciprocal(Call& call) { return scalar_like(call.input(0), 1) / call.input(0); }
+
+Results power(Call& call) {
+  const Value& base = call.input(0);
+  const Value& exponent = call.input(1);
+  const DType dtype = !is_float(base.dtype()) && is_float(exponent.dtype()) ? DType::F64 : base.dtype();
+  return ops::cast(ops::call(Fn::Pow, {ops::cast(base, dtype), ops::cast(exponent, dtype)}), base.dtype());
+}
+
+Results modulo(Call& call) { return call.flag("fmod") ? function<Fn::Fmod>(call) : function<Fn::Mod>(call); }
+
+Results logical_not(Call& call) { return equal(call.input(0), ops::scalar(0, DType::Bool)); }
+
+Results bitwise_not(Call& call) { return unary(Fn::Neg, call.input(0)) - scalar_like(call.input(0), 1); }
+
+Results bit_shift(Call& call) {
+  const Value& x = call.input(0);
+  const Fn fn = call.choice<Fn>("direction", {{"LEFT", Fn::Mul}, {"RIGHT", Fn::Div}});
+  return ops::call(fn, {x, ops::call(Fn::Pow, {scalar_like(x, 2), call.input(1)})});
+}
+
+Results is_inf(Call& call) {
+  const Value& x = call.input(0);
+  const bool positive = call.flag("detect_positive", true);
+  const bool negative = call.flag("detect_negative", true);
+  if (!positive && !negative) return ops::expand(ops::scalar(0, DType::Bool), x.shape());
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return equal(positive && negative ? unary(Fn::Abs, x) : x, scalar_like(x, positive ? kInfinity : -kInfinity));
+}
+
+Results select(Call& call) { return where(call.input(0), call.input(1), call.input(2)); }
+
+Results cast(Call& call) { return ops::cast(call.input(0), element_type(call.integer("to"))); }
+
+Results cast_like(Call& call) { return ops::cast(call.input(0), call.input(1).dtype()); }
+
+Results identity(Call& call) { return call.input(0); }
+
+Results dropout(Call& call) {
+  if (call.has_input(2) && call.constant(2, "training_mode").to_integers() != Extents{0}) {
+    fail(ErrorCode::Unsupported, "training mode is not supported; export the model for inference");
+  }
+  const Value& x = call.input(0);
+  return Values{x, ops::expand(ops::scalar(1, call.opset() < 10 ? x.dtype() : DType::Bool), x.shape())};
+}
+
+}  // namespace
+
+Converters arithmetic_converters() {
+  return {
+      {"Abs", function<Fn::Abs>},
+      {"Acos", function<Fn::Acos>},
+      {"Acosh", function<Fn::Acosh>},
+      {"Add", function<Fn::Add>},
+      {"And", function<Fn::And>},
+      {"Asin", function<Fn::Asin>},
+      {"Asinh", function<Fn::Asinh>},
+      {"Atan", function<Fn::Atan>},
+      {"Atanh", function<Fn::Atanh>},
+      {"BitShift", bit_shift},
+      {"BitwiseAnd", function<Fn::And>},
+      {"BitwiseNot", bitwise_not},
+      {"BitwiseOr", function<Fn::Or>},
+      {"BitwiseXor", function<Fn::Xor>},
+      {"Cast", cast},
+      {"CastLike", cast_like},
+      {"Ceil", function<Fn::Ceil>},
+      {"Cos", function<Fn::Cos>},
+      {"Cosh", function<Fn::Cosh>},
+      {"Div", function<Fn::Div>},
+      {"Dropout", dropout},
+      {"Equal", function<Fn::Equal>},
+      {"Erf", function<Fn::Erf>},
+      {"Exp", function<Fn::Exp>},
+      {"Floor", function<Fn::Floor>},
+      {"Greater", swapped<Fn::Less>},
+      {"GreaterOrEqual", swapped<Fn::LessEqual>},
+      {"Identity", identity},
+      {"IsInf", is_inf},
+      {"IsNaN", function<Fn::IsNan>},
+      {"Less", function<Fn::Less>},
+      {"LessOrEqual", function<Fn::LessEqual>},
+      {"Log", function<Fn::Log>},
+      {"Max", variadic<Fn::Max>},
+      {"Mean", mean},
+      {"Min", variadic<Fn::Min>},
+      {"Mod", modulo},
+      {"Mul", function<Fn::Mul>},
+      {"Neg", function<Fn::Neg>},
+      {"Not", logical_not},
+      {"Or", function<Fn::Or>},
+      {"Pow", power},
+      {"Reciprocal", reciprocal},
+      {"Relu", function<Fn::Relu>},
+      {"Round", function<Fn::Round>},
+      {"Sigmoid", function<Fn::Sigmoid>},
+      {"Sign", function<Fn::Sign>},
+      {"Sin", function<Fn::Sin>},
+      {"Sinh", function<Fn::Sinh>},
+      {"Softplus", function<Fn::Softplus>},
+      {"Sqrt", function<Fn::Sqrt>},
+      {"Sub", function<Fn::Sub>},
+      {"Sum", variadic<Fn::Add>},
+      {"Tan", function<Fn::Tan>},
+      {"Tanh", function<Fn::Tanh>},
+      {"Where", select},
+      {"Xor", function<Fn::Xor>},
+  };
+}
+
+}  // namespace kiln::onnx

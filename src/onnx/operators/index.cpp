@@ -1,0 +1,156 @@
+// Operators that select elements by their places.
+#include <algorithm>
+
+#include "onnx/call.h"
+#include "onnx/helpers.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// A slice bound, counted from the end if negative, and clamped to [low, high].
+Dim clamped_bound(const Dim& bound, const Dim& size, const Dim& low, const Dim& high) {
+  // Exporters write "to the end" as a huge number, which would overflow the arithmetic.
+  if (bound.lowest() >= Dim::kLargestSymbol) return high;
+  if (bound.highest() <= -Dim::kLargestSymbol) return min(low, high);
+  if (bound.highest() < 0) return min(max(bound + size, low), high);
+  if (bound == 0 && high == size) return 0;
+  return min(max(bound + size * is_less(bound, 0), low), high);
+}
+
+Value slice_axis(const Value& x, int axis, const Dim& start, const Dim& end, int64_t step) {
+  if (step == 0) fail(ErrorCode::InvalidModel, "the step on axis {} is zero", axis);
+  step = std::clamp(step, -Dim::kLargestSymbol, Dim::kLargestSymbol);
+  const Dim& size = x.dim(axis);
+  const Dim first = clamped_bound(start, size, 0, step > 0 ? size : size - 1);
+  const Dim stop = step > 0 ? clamped_bound(end, size, 0, size) : clamped_bound(end, size, -1, size - 1);
+  const Dim distance = step > 0 ? stop - first : first - stop;
+  const Dim length = ceil_div(distance == size ? size : max(distance, 0), std::abs(step));
+  return ops::slice(x, axis, length == 0 ? 0 : first, length, step);
+}
+
+Results slice(Call& call) {
+  Value x = call.input(0);
+  const bool attributes = call.opset() < 10;
+  const Shape starts = attributes ? to_shape(call.integers("starts")) : call.sizes(1, "starts", Call::kAnySign);
+  const Shape ends = attributes ? to_shape(call.integers("ends")) : call.sizes(2, "ends", Call::kAnySign);
+  const auto listed = call.moved_list("axes", 3, 10);
+  const auto axes =
+      listed ? checked_axes(*listed, x.rank()) : axis_range(0, std::min<int>(starts.size(), x.rank()));
+  const Extents steps = call.moved_list("steps", 4, 10).value_or(Extents(axes.size(), 1));
+  expect_length("starts", starts.size(), axes.size());
+  expect_length("ends", ends.size(), axes.size());
+  expect_length("steps", steps.size(), axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) x = slice_axis(x, axes[i], starts[i], ends[i], steps[i]);
+  return x;
+}
+
+Shape split_lengths(Call& call, const Dim& size) {
+  if (call.has("split")) return to_shape(call.integers("split"));
+  if (call.has_elements(1)) return call.sizes(1, "split", 0);
+  const int64_t count = checked_positive("outputs", static_cast<int64_t>(call.output_count()));
+  if (!call.has("num_outputs")) return Shape(count, floor_div(size, count));
+  expect_length("outputs", count, call.integer("num_outputs"));
+  Shape lengths(count, ceil_div(size, count));
+  lengths.back() = size - lengths.front() * (count - 1);
+  return lengths;
+}
+
+Results split(Call& call) {
+  const Value& x = call.input(0);
+  const int axis = call.axis(x.rank(), 0);
+  const Shape lengths = split_lengths(call, x.dim(axis));
+  expect_length("split", lengths.size(), call.output_count());
+  Dim total = 0;
+  for (const Dim& length : lengths) total = total + length;
+  call.guards.equal(x.dim(axis), total, fmt::format("the size of axis {} and the sum of its parts", axis));
+
+  Values parts;
+  Dim start = 0;
+  for (const Dim& length : lengths) {
+    parts.push_back(ops::slice(x, axis, start, length));
+    start = start + length;
+  }
+  return parts;
+}
+
+Results gather(Call& call) {
+  const Value& data = call.input(0);
+  const Value& indices = call.input(1);
+  const int axis = call.axis(data.rank(), 0);
+  if (!indices->constant || is_float(indices.dtype()) || element_count(indices.shape()) != 1) {
+    return ops::take(data, indices, axis);
+  }
+  const Dim index = call.constant(1, "indices").to_integers().front();
+  const bool from_end = index.constant() < 0;
+  call.guards.at_least(data.dim(axis), from_end ? -index : index + 1,
+                       fmt::format("the size of axis {}, for index {},", axis, index));
+  const Value picked = ops::slice(data, axis, from_end ? data.dim(axis) + index : index, 1);
+  const Shape leading = joined(sizes_between(data, 0, axis), indices.shape());
+  return ops::reshape(picked, joined(leading, sizes_between(data, axis + 1, data.rank())));
+}
+
+Results gather_elements(Call& call) {
+  const int axis = call.axis(call.input(0).rank(), 0);
+  return ops::gather_elements(call.input(0), call.input(1), axis);
+}
+
+/// Turns the tuples along the last axis of `tuples` into row-major places among `sizes`. A tuple with an
+/// entry out of range gets a place out of range.
+Value flat_places(const Value& tuples, const Shape& sizes) {
+  const Value zero = size_value(0);
+  Value place = zero;
+  Value valid = ops::scalar(1, DType::Bool);
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    const Value size = size_value(sizes[i]);
+    const Value given = ops::slice(tuples, tuples.rank() - 1, i, 1);
+    const Value index = where(less(given, zero), given + size, given);
+    const Value inside = ops::call(Fn::And, {ops::call(Fn::LessEqual, {zero, index}), less(index, size)});
+    valid = ops::call(Fn::And, {valid, inside});
+    place = place * size + index;
+  }
+  return where(valid, place, size_value(element_count(sizes)));
+}
+
+Results gather_nd(Call& call) {
+  const Value& data = call.input(0, 1);
+  const Value& indices = call.input(1, 1);
+  const int batch = checked_axis(call.integer("batch_dims", 0), std::min(data.rank(), indices.rank()));
+  const int64_t depth = indices.dim(-1).constant();
+  if (depth < 1 || depth > data.rank() - batch) {
+    fail(ErrorCode::InvalidModel, "indices of shape {} do not fit data of shape {}", to_text(indices.shape()),
+         to_text(data.shape()));
+  }
+  for (int axis = 0; axis < batch; ++axis) {
+    call.guards.equal(data.dim(axis), indices.dim(axis), fmt::format("the operands' sizes on axis {}", axis));
+  }
+  const Shape indexed = sizes_between(data, batch, batch + static_cast<int>(depth));
+  const Shape item = sizes_between(data, batch + static_cast<int>(depth), data.rank());
+  const Dim batches = element_count(sizes_between(data, 0, batch));
+  const Dim picks = element_count(sizes_between(indices, batch, indices.rank() - 1));
+
+  const Value table = ops::reshape(data, {batches, element_count(indexed), element_count(item)});
+  const Value places = ops::reshape(flat_places(indices, indexed), {batches, picks, 1});
+  const Value picked = ops::gather_elements(table, ops::expand(places, {batches, picks, table.dim(2)}), 1);
+  return ops::reshape(picked, joined(sizes_between(indices, 0, indices.rank() - 1), item));
+}
+
+Results trilu(Call& call) {
+  const Value& x = call.input(0, 2);
+  Value diagonal = along_axis(ops::iota(x.dim(-2)), x.dim(-2), 0, 2);
+  if (call.has_input(1)) diagonal = diagonal + ops::reshape(call.input(1), {});
+  const Value column = ops::iota(x.dim(-1));
+  const Values order = call.flag("upper", true) ? Values{diagonal, column} : Values{column, diagonal};
+  return where(ops::call(Fn::LessEqual, order), x, scalar_like(x, 0));
+}
+
+}  // namespace
+
+Converters index_converters() {
+  return {
+      {"Gather", gather},      {"GatherElements", gather_elements},
+      {"GatherND", gather_nd}, {"Slice", slice},
+      {"Split", split},        {"Trilu", trilu},
+  };
+}
+
+}  // namespace kiln::onnx

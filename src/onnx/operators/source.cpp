@@ -1,0 +1,84 @@
+// Operators that make a tensor from attributes or sizes.
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/call.h"
+#include "onnx/helpers.h"
+
+namespace kiln::onnx {
+namespace {
+
+Tensor constant_tensor(const Call& call) {
+  if (call.has("value_int")) return Tensor::from_integers(DType::I64, {}, {call.integer("value_int")});
+  if (call.has("value_float")) return Tensor::from_reals(DType::F32, {}, {call.real("value_float")});
+  if (call.has("value_ints")) {
+    const Extents values = call.integers("value_ints");
+    return Tensor::from_integers(DType::I64, {std::ssize(values)}, values);
+  }
+  if (call.has("value_floats")) {
+    const std::vector<double> values = call.reals("value_floats");
+    return Tensor::from_reals(DType::F32, {std::ssize(values)}, values);
+  }
+  for (const Name name : {"sparse_value", "value_string", "value_strings"}) {
+    if (call.has(name)) fail(ErrorCode::Unsupported, "{} is not supported", name);
+  }
+  return call.tensor("value");
+}
+
+Results constant(Call& call) { return ops::constant(constant_tensor(call)); }
+
+Results constant_of_shape(Call& call) {
+  const Value fill = call.has("value") ? ops::constant(call.tensor("value")) : ops::scalar(0, DType::F32);
+  return ops::expand(ops::reshape(fill, {}), call.sizes(0, "input", 0));
+}
+
+Results shape(Call& call) {
+  const Value& x = call.input(0);
+  const auto bound = [&](Name name, int fallback) {
+    const int64_t axis = call.integer(name, fallback);
+    return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank()));
+  };
+  const int start = bound("start", 0);
+  const int end = std::max(start, bound("end", x.rank()));
+  return ops::dim_values(sizes_between(x, start, end), {end - start});
+}
+
+Results size(Call& call) { return size_value(element_count(call.input(0).shape())); }
+
+Dim real_range_length(const Call& call) {
+  const auto read = [&](size_t index, Name what) { return call.constant(index, what).to_reals().front(); };
+  const double length = std::ceil((read(1, "limit") - read(0, "start")) / read(2, "delta"));
+  if (!(std::abs(length) < 0x1p62)) fail(ErrorCode::InvalidModel, "its length is {}", length);
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+Dim whole_range_length(Call& call) {
+  const Dim start = call.sizes(0, "start", Call::kAnySign).front();
+  const Dim distance = call.sizes(1, "limit", Call::kAnySign).front() - start;
+  const Dim delta = call.sizes(2, "delta", 1).front();
+  if (delta.highest() < 0) return max(ceil_div(-distance, -delta), 0);
+  call.guards.at_least(delta, 1, "a delta that is not a negative constant");
+  return max(ceil_div(distance, delta), 0);
+}
+
+Results range(Call& call) {
+  expect_length("inputs", call.inputs().size(), 3);
+  Values scalars;
+  for (const Value& input : call.inputs()) scalars.push_back(ops::reshape(input, {}));
+  const Value& start = scalars[0];
+  const Value& delta = scalars[2];
+  const bool fixed = std::ranges::all_of(scalars, [](const Value& value) { return value->constant; });
+  const Dim length = fixed && is_float(start.dtype()) ? real_range_length(call) : whole_range_length(call);
+  return ops::cast(ops::iota(length), start.dtype()) * delta + start;
+}
+
+}  // namespace
+
+Converters source_converters() {
+  return {
+      {"Constant", constant}, {"ConstantOfShape", constant_of_shape}, {"Range", range}, {"Shape", shape},
+      {"Size", size},
+  };
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "onnx/proto.h"
+
+namespace kiln::onnx {
+
+/// The nodes, each after those it reads from, and otherwise in the file's order.
+/// Throws InvalidModel for a cycle, and for a name that is undefined or defined twice.
+std::vector<const NodeProto*> ordered_nodes(const GraphProto& graph);
+
+}  // namespace kiln::onnx

@@ -1,0 +1,178 @@
+#include "onnx/proto.h"
+
+#include <bit>
+
+#include "core/error.h"
+
+namespace kiln::onnx {
+namespace {
+
+void append_integers(const Field& field, std::vector<int64_t>& values) {
+  for (const uint64_t bits : field.repeated(WireType::Varint)) values.push_back(static_cast<int64_t>(bits));
+}
+
+void append_reals(const Field& field, std::vector<double>& values) {
+  for (const uint64_t bits : field.repeated(WireType::Fixed32)) {
+    values.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  }
+}
+
+Name read_domain(const Field& field) { return field.bytes() == "ai.onnx" ? Name() : field.bytes(); }
+
+std::pair<Name, std::string_view> read_entry(std::string_view message) {
+  std::pair<Name, std::string_view> entry;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) entry.first = field->bytes();
+    if (field->number == 2) entry.second = field->bytes();
+  }
+  return entry;
+}
+
+std::pair<Name, int64_t> read_opset(std::string_view message) {
+  std::pair<Name, int64_t> opset;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) opset.first = read_domain(*field);
+    if (field->number == 2) opset.second = field->integer();
+  }
+  return opset;
+}
+
+AttributeProto read_attribute(std::string_view message) {
+  AttributeProto attribute;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    switch (field->number) {
+      case 1: attribute.name = field->bytes(); break;
+      case 2: attribute.real = field->real(); break;
+      case 3: attribute.integer = field->integer(); break;
+      case 4: attribute.text = field->bytes(); break;
+      case 5: attribute.tensor = field->bytes(); break;
+      case 7: append_reals(*field, attribute.reals); break;
+      case 8: append_integers(*field, attribute.integers); break;
+      case 20: attribute.type = field->integer(); break;
+      default: break;
+    }
+  }
+  return attribute;
+}
+
+NodeProto read_node(std::string_view message) {
+  NodeProto node;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    switch (field->number) {
+      case 1: node.inputs.push_back(field->bytes()); break;
+      case 2: node.outputs.push_back(field->bytes()); break;
+      case 3: node.name = field->bytes(); break;
+      case 4: node.op_type = field->bytes(); break;
+      case 5: node.attributes.push_back(read_attribute(field->bytes())); break;
+      case 7: node.domain = read_domain(*field); break;
+      default: break;
+    }
+  }
+  if (node.op_type.empty()) fail(ErrorCode::InvalidModel, "a node has no operator type");
+  return node;
+}
+
+DimensionProto read_dimension(std::string_view message) {
+  DimensionProto dimension;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) dimension.value = field->integer();
+    if (field->number == 2) dimension.parameter = field->bytes();
+  }
+  return dimension;
+}
+
+std::vector<DimensionProto> read_shape(std::string_view message) {
+  std::vector<DimensionProto> shape;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) shape.push_back(read_dimension(field->bytes()));
+  }
+  return shape;
+}
+
+void read_tensor_type(std::string_view message, ValueInfoProto& info) {
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) info.element_type = field->integer();
+    if (field->number == 2) info.shape = read_shape(field->bytes());
+  }
+}
+
+void read_type(std::string_view message, ValueInfoProto& info) {
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) read_tensor_type(field->bytes(), info);
+  }
+}
+
+ValueInfoProto read_value_info(std::string_view message) {
+  ValueInfoProto info;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    if (field->number == 1) info.name = field->bytes();
+    if (field->number == 2) read_type(field->bytes(), info);
+  }
+  return info;
+}
+
+GraphProto read_graph(std::string_view message) {
+  GraphProto graph;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    switch (field->number) {
+      case 1: graph.nodes.push_back(read_node(field->bytes())); break;
+      case 5: graph.initializers.push_back(read_tensor(field->bytes())); break;
+      case 11: graph.inputs.push_back(read_value_info(field->bytes())); break;
+      case 12: graph.outputs.push_back(read_value_info(field->bytes())); break;
+      case 15: graph.has_sparse_initializers = true; break;
+      default: break;
+    }
+  }
+  return graph;
+}
+
+}  // namespace
+
+std::string NodeProto::label() const {
+  if (!name.empty()) return std::string(name);
+  return outputs.empty() ? std::string(op_type) : fmt::format("{}:{}", op_type, outputs.front());
+}
+
+TensorProto read_tensor(std::string_view message) {
+  TensorProto tensor;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    switch (field->number) {
+      case 1: append_integers(*field, tensor.dims); break;
+      case 2: tensor.data_type = field->integer(); break;
+      case 4:
+      case 5:
+      case 7:
+      case 10:
+      case 11: tensor.typed_data.push_back(*field); break;
+      case 8: tensor.name = field->bytes(); break;
+      case 9: tensor.raw_data = field->bytes(); break;
+      case 13: tensor.external_data.insert(read_entry(field->bytes())); break;
+      case 14: tensor.external = field->integer() == 1; break;
+      default: break;
+    }
+  }
+  if (tensor.data_type == 0) fail(ErrorCode::InvalidModel, "a tensor has no element type");
+  return tensor;
+}
+
+ModelProto read_model(std::string_view message) {
+  if (message.empty()) fail(ErrorCode::InvalidModel, "it is empty");
+  ModelProto model;
+  bool has_graph = false;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    switch (field->number) {
+      case 7:
+        model.graph = read_graph(field->bytes());
+        has_graph = true;
+        break;
+      case 8: model.opsets.insert(read_opset(field->bytes())); break;
+      case 14: model.metadata.insert(read_entry(field->bytes())); break;
+      default: break;
+    }
+  }
+  if (!has_graph) fail(ErrorCode::InvalidModel, "it holds no graph");
+  if (model.opsets.empty()) fail(ErrorCode::InvalidModel, "it names no opset");
+  return model;
+}
+
+}  // namespace kiln::onnx

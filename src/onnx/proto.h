@@ -1,0 +1,80 @@
+// The parts of onnx.proto that Kiln reads. Every view points into the file.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx/wire.h"
+
+namespace kiln::onnx {
+
+using Name = std::string_view;
+
+struct TensorProto {
+  Name name;
+  int64_t data_type = 0;
+  std::vector<int64_t> dims;
+  std::optional<std::string_view> raw_data;
+  std::vector<Field> typed_data;  ///< float_data, int32_data and their kin, still encoded.
+  bool external = false;
+  std::map<Name, std::string_view> external_data;
+};
+
+struct AttributeProto {
+  enum Type { Undefined = 0, Float = 1, Int = 2, String = 3, Tensor = 4, Floats = 6, Ints = 7 };
+
+  Name name;
+  int64_t type = Undefined;
+  float real = 0;
+  int64_t integer = 0;
+  std::string_view text;
+  std::string_view tensor;  ///< A serialised TensorProto.
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+};
+
+struct NodeProto {
+  Name name;
+  Name op_type;
+  Name domain;               ///< Empty for ONNX's own operators.
+  std::vector<Name> inputs;  ///< An empty name stands for an omitted optional one.
+  std::vector<Name> outputs;
+  std::vector<AttributeProto> attributes;
+
+  /// The name, or for a node without one its type and first output.
+  std::string label() const;
+};
+
+struct DimensionProto {
+  int64_t value = -1;
+  Name parameter;
+};
+
+struct ValueInfoProto {
+  Name name;
+  int64_t element_type = 0;  ///< Zero for anything but a tensor.
+  std::optional<std::vector<DimensionProto>> shape;
+};
+
+struct GraphProto {
+  std::vector<NodeProto> nodes;
+  std::vector<TensorProto> initializers;
+  bool has_sparse_initializers = false;
+  std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> outputs;
+};
+
+struct ModelProto {
+  std::map<Name, int64_t> opsets;  ///< By domain.
+  std::map<Name, std::string_view> metadata;
+  GraphProto graph;
+};
+
+/// These throw InvalidModel where the bytes are not such a message.
+ModelProto read_model(std::string_view message);
+TensorProto read_tensor(std::string_view message);
+
+}  // namespace kiln::onnx

@@ -1,0 +1,40 @@
+// Shape arithmetic. Converters emit ordinary primitives for it, which are evaluated here on symbols.
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.h"
+#include "onnx/constants.h"
+#include "onnx/fraction.h"
+
+namespace kiln::onnx {
+
+class SizeFolder {
+ public:
+  /// Symbols for the values of integer inputs are added to `graph`.
+  SizeFolder(Graph& graph, ConstantCache& constants) : graph_(graph), constants_(constants) {}
+
+  /// Learns a new node's elements, if they follow from sizes. Its inputs must have been visited.
+  void visit(const Value& value);
+  /// A leaf with the same elements, if they are known; otherwise `value`.
+  Value simplified(const Value& value) const;
+  /// The elements of a tensor that decides a shape, or nothing if they depend on data. Each element of an
+  /// integer input that they depend on becomes a symbol, guarded to be `lowest` or more.
+  std::optional<std::vector<Dim>> sizes(const Value& value, int64_t lowest, Guards& guards);
+
+ private:
+  using Elements = std::vector<Fraction>;
+
+  std::optional<Elements> elements(const Value& value);
+  std::optional<Elements> fold(const Value& value);
+  void bind_input(const Value& input, int64_t lowest, Guards& guards);
+
+  Graph& graph_;
+  ConstantCache& constants_;
+  std::unordered_map<Value, Elements> known_;
+};
+
+/// Adds a symbol to `graph`, changing its name if another has it.
+Dim add_symbol(Graph& graph, Symbol symbol, int64_t lowest = 1);
+
+}  // namespace kiln::onnx

@@ -1,0 +1,169 @@
+#include "onnx/tensors.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/error.h"
+
+namespace kiln::onnx {
+namespace {
+
+size_t byte_count(DType dtype, const Extents& dims) {
+  if (dims.size() > kLargestRank) {
+    fail(ErrorCode::Unsupported, "it has {} axes, and Kiln allows {}", dims.size(), kLargestRank);
+  }
+  // Zeros are left out of the overflow check, because strides multiply the other sizes.
+  auto bytes = static_cast<int64_t>(size_of(dtype));
+  for (const int64_t size : dims) {
+    if (size < 0) fail(ErrorCode::InvalidModel, "its shape {} has a negative size", to_text(dims));
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
+      fail(ErrorCode::InvalidModel, "the size of its shape {} overflows", to_text(dims));
+    }
+  }
+  return std::ranges::count(dims, 0) > 0 ? 0 : static_cast<size_t>(bytes);
+}
+
+/// The field of TensorProto that holds a type's elements when they are not raw, and its encoding.
+std::pair<uint32_t, WireType> typed_field(DType dtype) {
+  switch (dtype) {
+    case DType::F32: return {4, WireType::Fixed32};
+    case DType::F64: return {10, WireType::Fixed64};
+    case DType::I64: return {7, WireType::Varint};
+    case DType::U32:
+    case DType::U64: return {11, WireType::Varint};
+    default: return {5, WireType::Varint};
+  }
+}
+
+/// Whatever the field, an element's low bytes are its storage: 16-bit floats are held as their bits.
+Bytes decode_typed_data(const TensorProto& proto, DType dtype) {
+  const auto [number, encoding] = typed_field(dtype);
+  const size_t width = size_of(dtype);
+  auto storage = std::make_shared<std::vector<std::byte>>();
+  for (const Field& field : proto.typed_data) {
+    if (field.number != number) fail(ErrorCode::InvalidModel, "its data is not stored as {}", dtype);
+    for (const uint64_t& bits : field.repeated(encoding)) {
+      const auto* first = reinterpret_cast<const std::byte*>(&bits);
+      storage->insert(storage->end(), first, first + width);
+    }
+  }
+  return {*storage, storage};
+}
+
+uint64_t external_number(const TensorProto& proto, Name key, uint64_t fallback) {
+  const auto entry = proto.external_data.find(key);
+  if (entry == proto.external_data.end()) return fallback;
+  const std::string_view text = entry->second;
+  uint64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc() || end != text.data() + text.size()) {
+    fail(ErrorCode::InvalidModel, "its external data's {}, '{}', is not a byte count", key, text);
+  }
+  return value;
+}
+
+Path real_path(const Path& path) {
+  std::error_code problem;
+  Path real = std::filesystem::canonical(path, problem);
+  if (problem)
+    fail(ErrorCode::File, "cannot open its external data '{}': {}", to_utf8(path), problem.message());
+  return real;
+}
+
+bool leaves_folder(const Path& relative) {
+  return relative.empty() || relative.has_root_path() || std::ranges::count(relative, Path("..")) > 0;
+}
+
+}  // namespace
+
+DType element_type(int64_t number) {
+  if (const auto dtype = dtype_from_onnx(number)) return *dtype;
+  static const std::map<int64_t, Name> kOthers = {{8, "string"},
+                                                  {14, "complex64"},
+                                                  {15, "complex128"},
+                                                  {17, "float8e4m3fn"},
+                                                  {18, "float8e4m3fnuz"},
+                                                  {19, "float8e5m2"},
+                                                  {20, "float8e5m2fnuz"},
+                                                  {21, "uint4"},
+                                                  {22, "int4"},
+                                                  {23, "float4e2m1"},
+                                                  {24, "float8e8m0"},
+                                                  {25, "uint2"},
+                                                  {26, "int2"}};
+  const auto other = kOthers.find(number);
+  fail(ErrorCode::Unsupported, "the element type {} is not supported",
+       other == kOthers.end() ? std::to_string(number) : std::string(other->second));
+}
+
+Tensor TensorLoader::load(const TensorProto& proto) {
+  const DType dtype = element_type(proto.data_type);
+  const size_t expected = byte_count(dtype, proto.dims);
+  const Bytes bytes = data_of(proto, dtype, expected);
+  if (bytes.data.size() != expected) {
+    fail(ErrorCode::InvalidModel, "it holds {} bytes, but {} {} needs {}", bytes.data.size(), dtype,
+         to_text(proto.dims), expected);
+  }
+  if (dtype == DType::Bool && std::ranges::any_of(bytes.data, [](std::byte b) { return b > std::byte{1}; })) {
+    fail(ErrorCode::InvalidModel, "it holds a bool that is neither 0 nor 1");
+  }
+  return expected == 0 ? Tensor(dtype, proto.dims) : Tensor(dtype, proto.dims, bytes.data.data(), bytes.owner);
+}
+
+size_t TensorLoader::stored_bytes() const {
+  size_t total = file_.data.size();
+  for (const auto& [path, file] : external_files_) total += file.data.size();
+  return total;
+}
+
+Bytes TensorLoader::data_of(const TensorProto& proto, DType dtype, size_t expected) {
+  if (proto.external) return external_data(proto, expected);
+  if (proto.raw_data) return {std::as_bytes(std::span(*proto.raw_data)), file_.owner};
+  return decode_typed_data(proto, dtype);
+}
+
+Bytes TensorLoader::external_data(const TensorProto& proto, size_t expected) {
+  const auto location = proto.external_data.find("location");
+  if (location == proto.external_data.end()) fail(ErrorCode::InvalidModel, "its external data has no location");
+  const uint64_t offset = external_number(proto, "offset", 0);
+  const uint64_t length = external_number(proto, "length", expected);
+
+  const Path path = resolve(location->second);
+  if (!external_files_.contains(path)) external_files_.emplace(path, read_file(path));
+  const Bytes& file = external_files_.at(path);
+  if (offset > file.data.size() || length > file.data.size() - offset) {
+    fail(ErrorCode::InvalidModel, "its {} bytes at offset {} run past the end of '{}', which has {}", length,
+         offset, location->second, file.data.size());
+  }
+  return {file.data.subspan(offset, length), file.owner};
+}
+
+Path TensorLoader::resolve(std::string_view location) const {
+  if (!options_.folder) {
+    fail(ErrorCode::InvalidModel,
+         "its data is in the file '{}'; load the model by its path, so that it has a folder", location);
+  }
+  if (location.find('\0') != std::string_view::npos || leaves_folder(path_from_utf8(location))) {
+    fail(ErrorCode::InvalidModel, "its external data '{}' is not a path inside the model's folder", location);
+  }
+  const Path folder = real_path(options_.folder->empty() ? Path(".") : *options_.folder);
+  Path path = real_path(folder / path_from_utf8(location));
+  if (!options_.allow_external_links && leaves_folder(path.lexically_relative(folder))) {
+    fail(ErrorCode::InvalidModel,
+         "its external data '{}' is a link that leaves the model's folder; if you trust the model, pass "
+         "--allow-external-links",
+         location);
+  }
+  return path;
+}
+
+Tensor parse_tensor(const Bytes& file, std::string_view source) {
+  try {
+    return TensorLoader(file, {}).load(read_tensor(file.text()));
+  } catch (const Error& error) {
+    const ErrorCode code = error.code() == ErrorCode::InvalidModel ? ErrorCode::InvalidArgument : error.code();
+    fail(code, "cannot read '{}' as an ONNX tensor: {}", source, error.what());
+  }
+}
+
+}  // namespace kiln::onnx
