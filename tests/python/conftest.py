@@ -1,0 +1,23 @@
+"""Prints each measured error at the end of the run, also when the tests ran in other processes."""
+
+from collections.abc import Callable
+
+import pytest
+
+PROPERTY = "measured"
+
+
+@pytest.fixture
+def report(request: pytest.FixtureRequest) -> Callable[[str], None]:
+    return lambda text: request.node.user_properties.append((PROPERTY, text))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    results = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    lines = [
+        f"{result.head_line}: {text}" for result in results for key, text in result.user_properties if key == PROPERTY
+    ]
+    if lines:
+        terminalreporter.section("measured against ONNX Runtime")
+        for line in sorted(lines):
+            terminalreporter.line(line)
