@@ -11,7 +11,7 @@ namespace kiln::onnx {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 26;
+constexpr int64_t kNewestOpset = 28;
 
 const Converters& converters() {
   static const Converters table = [] {

@@ -78,19 +78,11 @@ bool leaves_folder(const Path& relative) {
 
 DType element_type(int64_t number) {
   if (const auto dtype = dtype_from_onnx(number)) return *dtype;
-  static const std::map<int64_t, Name> kOthers = {{8, "string"},
-                                                  {14, "complex64"},
-                                                  {15, "complex128"},
-                                                  {17, "float8e4m3fn"},
-                                                  {18, "float8e4m3fnuz"},
-                                                  {19, "float8e5m2"},
-                                                  {20, "float8e5m2fnuz"},
-                                                  {21, "uint4"},
-                                                  {22, "int4"},
-                                                  {23, "float4e2m1"},
-                                                  {24, "float8e8m0"},
-                                                  {25, "uint2"},
-                                                  {26, "int2"}};
+  static const std::map<int64_t, Name> kOthers = {
+      {8, "string"},          {14, "complex64"},  {15, "complex128"},     {17, "float8e4m3fn"},
+      {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
+      {22, "int4"},           {23, "float4e2m1"}, {24, "float8e8m0"},     {25, "uint2"},
+      {26, "int2"},           {27, "float6e2m3"}, {28, "float6e3m2"}};
   const auto other = kOthers.find(number);
   fail(ErrorCode::Unsupported, "the element type {} is not supported",
        other == kOthers.end() ? std::to_string(number) : std::string(other->second));

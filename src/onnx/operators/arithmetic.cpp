@@ -46,10 +46,17 @@ Results logical_not(Call& call) { return equal(call.input(0), ops::scalar(0, DTy
 
 Results bitwise_not(Call& call) { return unary(Fn::Neg, call.input(0)) - scalar_like(call.input(0), 1); }
 
+/// Multiplies, or divides rounding down, by a power of two. A count out of range leaves only the sign fill.
 Results bit_shift(Call& call) {
-  const Value& x = call.input(0);
-  const Fn fn = call.choice<Fn>("direction", {{"LEFT", Fn::Mul}, {"RIGHT", Fn::Div}});
-  return ops::call(fn, {x, ops::call(Fn::Pow, {scalar_like(x, 2), call.input(1)})});
+  const DType dtype = call.input(0).dtype();
+  const Value x = ops::cast(call.input(0), DType::I64);
+  const Value count = ops::cast(call.input(1), DType::I64);
+  const Value zero = size_value(0);
+  const Value factor = ops::call(Fn::Pow, {size_value(2), count});
+  if (call.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}})) return ops::cast(x * factor, dtype);
+  const Value quotient = (x - ops::call(Fn::Mod, {x, factor})) / factor;
+  const Value sign_fill = where(less(x, zero), size_value(-1), zero);
+  return ops::cast(where(less(zero, factor), quotient, sign_fill), dtype);
 }
 
 Results is_inf(Call& call) {

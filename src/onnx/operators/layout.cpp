@@ -137,12 +137,15 @@ Dim exact_quotient(Call& call, const Dim& size, int64_t divisor, Name what) {
   return quotient;
 }
 
+/// Whether the place in a block is the more significant part of the deep tensor's channel.
+bool blocks_come_first(const Call& call) { return call.choice<bool>("mode", {{"DCR", true}, {"CRD", false}}); }
+
 Results depth_to_space(Call& call) {
   const Value& x = image_input(call);
   const int64_t block = checked_positive("blocksize", call.integer("blocksize"));
   const Dim n = x.dim(0), c = exact_quotient(call, x.dim(1), block * block, "channels"), h = x.dim(2),
             w = x.dim(3);
-  const Value moved = call.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})
+  const Value moved = blocks_come_first(call)
                           ? ops::transpose(ops::reshape(x, {n, block, block, c, h, w}), {0, 3, 4, 1, 5, 2})
                           : ops::transpose(ops::reshape(x, {n, c, block, block, h, w}), {0, 1, 4, 2, 5, 3});
   return ops::reshape(moved, {n, c, h * block, w * block});
@@ -154,7 +157,9 @@ Results space_to_depth(Call& call) {
   const Dim n = x.dim(0), c = x.dim(1);
   const Dim h = exact_quotient(call, x.dim(2), block, "height"),
             w = exact_quotient(call, x.dim(3), block, "width");
-  const Value moved = ops::transpose(ops::reshape(x, {n, c, h, block, w, block}), {0, 3, 5, 1, 2, 4});
+  const Value blocks = ops::reshape(x, {n, c, h, block, w, block});
+  const Value moved = blocks_come_first(call) ? ops::transpose(blocks, {0, 3, 5, 1, 2, 4})
+                                              : ops::transpose(blocks, {0, 1, 3, 5, 2, 4});
   return ops::reshape(moved, {n, c * block * block, h, w});
 }
 

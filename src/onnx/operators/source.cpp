@@ -69,7 +69,9 @@ Results range(Call& call) {
   const Value& delta = scalars[2];
   const bool fixed = std::ranges::all_of(scalars, [](const Value& value) { return value->constant; });
   const Dim length = fixed && is_float(start.dtype()) ? real_range_length(call) : whole_range_length(call);
-  return ops::cast(ops::iota(length), start.dtype()) * delta + start;
+  const DType wide = compute_type(start.dtype());
+  return ops::cast(ops::cast(ops::iota(length), wide) * ops::cast(delta, wide) + ops::cast(start, wide),
+                   start.dtype());
 }
 
 }  // namespace
