@@ -1,5 +1,7 @@
 #include "ops/host.h"
 
+#include <utility>
+
 #include "core/tile.h"
 
 namespace kiln::host {
@@ -51,9 +53,19 @@ int64_t integer_extreme(DType dtype, bool greatest) {
   return static_cast<int64_t>(greatest ? ones >> 1 : ~(ones >> 1));
 }
 
+std::vector<TensorView> fused_views(const Fusable& op, const Operands& operands,
+                                    const std::vector<int>& last_axes) {
+  std::vector<TensorView> views{moved_last(operands.output, last_axes)};
+  for (const TensorView& extra : operands.inputs.subspan(op.own_inputs())) {
+    views.push_back(moved_last(extra.broadcast_to(operands.output.shape), last_axes));
+  }
+  return views;
+}
+
 void store_fused(const Fusable& op, const Operands& operands, const TensorView& result,
                  const std::vector<int>& last_axes) {
-  std::vector<TensorView> views{result};
+  std::vector<TensorView> views = fused_views(op, operands, last_axes);
+  const TensorView output = std::exchange(views[0], result);
   // An integer result wraps to its own type before the formula sees it.
   Tensor wrapped;
   if (const DType own = operands.inputs[0].dtype; !is_float(own)) {
@@ -61,10 +73,7 @@ void store_fused(const Fusable& op, const Operands& operands, const TensorView& 
     copy(result, wrapped.view());
     views[0] = wrapped.view();
   }
-  for (const TensorView& extra : operands.inputs.subspan(op.own_inputs())) {
-    views.push_back(moved_last(extra.broadcast_to(operands.output.shape), last_axes));
-  }
-  evaluate_expr(op.epilogue, views, moved_last(operands.output, last_axes));
+  evaluate_expr(op.epilogue, views, output);
 }
 
 }  // namespace kiln::host

@@ -67,6 +67,10 @@ void with_wide_type(DType dtype, const Body& body) {
   is_float(dtype) ? body(0.0) : body(int64_t{0});
 }
 
+/// A Fusable's output and then its epilogue's other operands, broadcast to it, with `last_axes` moved last.
+std::vector<TensorView> fused_views(const Fusable& op, const Operands& operands,
+                                    const std::vector<int>& last_axes = {});
+
 /// Stores a Fusable's own result through its epilogue. `last_axes` are those of the output that
 /// `result` has at its end.
 void store_fused(const Fusable& op, const Operands& operands, const TensorView& result,

@@ -39,6 +39,8 @@ struct Sliding {
   int64_t taps() const { return axes[0].size * axes[1].size * axes[2].size; }
   /// Output pixels in one image.
   int64_t pixels() const { return axes[0].out * axes[1].out * axes[2].out; }
+  /// How many elements of a pixel's window lie inside the input and its padding.
+  int64_t padded_taps(int64_t pixel_number) const;
   Position tap(int64_t number) const {
     return {number / (axes[1].size * axes[2].size), number / axes[2].size % axes[1].size,
             number % axes[2].size};

@@ -68,20 +68,6 @@ int64_t source_pixel(const Sliding& sliding, int64_t pixel, int64_t tap, bool tr
   return number;
 }
 
-/// How many elements of a pixel's window lie inside the input and its padding.
-int64_t padded_taps(const Sliding& sliding, int64_t pixel) {
-  const Position position = sliding.pixel(pixel);
-  int64_t count = 1;
-  for (size_t i = 0; i < 3; ++i) {
-    const SlidingAxis& axis = sliding.axes[i];
-    int64_t inside = 0;
-    for (int64_t tap = 0; tap < axis.size; ++tap)
-      inside += axis.source(position[i], tap) < axis.in + axis.pad_after;
-    count *= inside;
-  }
-  return count;
-}
-
 /// Everything is channels-last, so that the innermost sum runs along memory.
 template <class T>
 void convolve(const Conv& conv, const Operands& operands) {
@@ -128,7 +114,7 @@ void pool_pixel(Pool::Kind kind, const Sliding& sliding, const Dense<T>& x, int6
     for (T& value : result) value = kind == Pool::Max ? scalar::max(value, *in++) : scalar::add(value, *in++);
   }
   if (kind == Pool::Max) return;
-  const int64_t count = kind == Pool::Average ? inside : padded_taps(sliding, pixel);
+  const int64_t count = kind == Pool::Average ? inside : sliding.padded_taps(pixel);
   for (T& value : result) value /= T(std::max<int64_t>(count, 1));
 }
 
@@ -145,6 +131,19 @@ host::Sliding::Sliding(const Window& window, const Operands& operands) {
                                              axis.pad_before.evaluate(operands.bindings),
                                              axis.pad_after.evaluate(operands.bindings)};
   }
+}
+
+int64_t host::Sliding::padded_taps(int64_t pixel_number) const {
+  const Position position = pixel(pixel_number);
+  int64_t count = 1;
+  for (size_t i = 0; i < 3; ++i) {
+    const SlidingAxis& axis = axes[i];
+    int64_t inside = 0;
+    for (int64_t tap = 0; tap < axis.size; ++tap)
+      inside += axis.source(position[i], tap) < axis.in + axis.pad_after;
+    count *= inside;
+  }
+  return count;
 }
 
 std::string Conv::name() const { return transposed ? "conv_transpose" : "conv"; }

@@ -1,0 +1,196 @@
+// Convolution as a matrix product whose left-hand rows are windows, or channel by channel if depthwise.
+//
+// A transposed convolution is a set of ordinary ones. Along each axis, the outputs of one phase (their
+// place modulo the stride) all use the same window elements, so no time goes into multiplying zeros.
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/kernel.h"
+#include "backend/cpu/window_walk.h"
+
+namespace kiln::cpu {
+namespace {
+
+constexpr int64_t kMostPhases = 4096;
+
+/// The window elements first, first + step, ... that serve one phase of a transposed axis.
+struct PhaseTaps {
+  int64_t first = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+};
+
+PhaseTaps taps_of(const WindowAxis& axis, int64_t phase) {
+  const int64_t step = axis.stride / std::gcd(axis.stride, axis.dilation);
+  for (int64_t tap = 0; tap < std::min(step, axis.size); ++tap) {
+    if (tap * axis.dilation % axis.stride == phase) return {tap, pieces(axis.size - tap, step), step};
+  }
+  return {};
+}
+
+/// How many phases each spatial axis has.
+Extents phase_grid(const Conv& conv) {
+  Extents grid;
+  for (const WindowAxis& axis : conv.window) grid.push_back(conv.transposed ? axis.stride : 1);
+  return grid;
+}
+
+/// The weights of one phase as [group, window..., channel of the group, filter of the group].
+TensorView phase_weights(const Conv& conv, TensorView weights, const Odometer& phase) {
+  for (int i = 0; conv.transposed && i < std::ssize(conv.window); ++i) {
+    const PhaseTaps taps = taps_of(conv.window[i], phase[i]);
+    weights = host::sliced(weights, i + 2, taps.first, taps.count, taps.step);
+  }
+  weights.shape[0] /= conv.groups;
+  weights.strides.insert(weights.strides.begin(), weights.shape[0] * weights.strides[0]);
+  weights.shape.insert(weights.shape.begin(), conv.groups);
+  return host::moved_last(weights, conv.transposed ? std::vector{1, 2} : std::vector{2, 1});
+}
+
+/// Narrows a transposed convolution's geometry and channels-last `outputs` to one phase.
+void select_phase(const Conv& conv, const Odometer& phase, host::Sliding& sliding,
+                  std::vector<TensorView>& outputs) {
+  for (int i = 0; i < std::ssize(conv.window); ++i) {
+    host::SlidingAxis& axis = sliding.axes[3 - conv.window.size() + i];
+    const PhaseTaps taps = taps_of(conv.window[i], phase[i]);
+    const int64_t first = scalar::mod(phase[i] - axis.pad_before, axis.stride);
+    const int64_t count = pieces(axis.out - first, axis.stride);
+    for (TensorView& view : outputs) view = host::sliced(view, i + 1, first, count, axis.stride);
+    axis = {.in = axis.in,
+            .out = count,
+            .size = taps.count,
+            .dilation = -taps.step * axis.dilation / axis.stride,
+            .pad_before = (taps.first * axis.dilation - first - axis.pad_before) / axis.stride};
+  }
+}
+
+void load_channels(const float* from, int64_t stride, int64_t count, float* to) {
+  // A call to the library costs more than the few channels of a network's first layer.
+  constexpr int64_t kFewChannels = 4;
+  if (!from) {
+    std::fill_n(to, count, 0.0F);
+  } else if (stride == 1 && count > kFewChannels) {
+    std::memcpy(to, from, count * sizeof(float));
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
+  }
+}
+
+struct GemmForm {
+  using Weights = PackedMatrices;
+  static constexpr FloatView::Layout kLayout = FloatView::AnyStrides;
+
+  static Weights pack(const TensorView& weights, const Simd& simd) { return {weights, 1, simd}; }
+
+  static void run(const FloatView& x, const WindowWalk& walk, const Weights& weights,
+                  const Destination& destination, const Simd&) {
+    const int64_t groups = destination.columns() / weights.columns();
+    const int64_t channels = x.shape.back() / groups;
+    const int64_t stride = x.strides.back();
+    const auto place = [&](int64_t group) { return Products::Place{group, 0, group * weights.columns()}; };
+    const auto load = [&](int64_t group, int64_t first_pixel, int64_t first_column, const Tile& block) {
+      const std::vector<WindowWalk::Point> corners = walk.corners(first_pixel, block.rows);
+      for (int64_t done = 0; done < block.columns;) {
+        const WindowWalk::Point tap = walk.taps()[(first_column + done) / channels];
+        const int64_t channel = (first_column + done) % channels;
+        const int64_t count = std::min(channels - channel, block.columns - done);
+        float* to = static_cast<float*>(block.data) + done;
+        for (const WindowWalk::Point& corner : corners) {
+          const float* pixel = walk.at(corner, tap);
+          load_channels(pixel ? pixel + (group * channels + channel) * stride : nullptr, stride, count, to);
+          to += block.row_stride;
+        }
+        done += count;
+      }
+    };
+    gemm({groups, destination.rows(), place, load}, weights, destination);
+  }
+};
+
+struct DepthwiseForm {
+  using Weights = Tensor;  ///< A row of channels for each window element.
+  static constexpr FloatView::Layout kLayout = FloatView::ContiguousRows;
+
+  static Weights pack(const TensorView& weights, const Simd&) {
+    const TensorView rows = host::moved_last(weights, {0});
+    Tensor packed(DType::F32, rows.shape);
+    copy(rows, packed.view());
+    return packed;
+  }
+
+  static void run(const FloatView&, const WindowWalk& walk, const Weights& weights,
+                  const Destination& destination, const Simd& simd) {
+    const int64_t channels = destination.columns();
+    destination.fill(std::ssize(walk.taps()), [&](int64_t first, int64_t count, float* result) {
+      std::vector<const float*> pixels(walk.taps().size());
+      std::vector<const float*> factors(walk.taps().size());
+      for (const WindowWalk::Point& corner : walk.corners(first, count)) {
+        int64_t inside = 0;
+        const auto* row = static_cast<const float*>(weights.data());
+        for (const WindowWalk::Point& tap : walk.taps()) {
+          pixels[inside] = walk.at(corner, tap);
+          factors[inside] = std::exchange(row, row + channels);
+          inside += pixels[inside] != nullptr;
+        }
+        simd.weigh({pixels.data(), inside, channels}, factors.data(), std::exchange(result, result + channels));
+      }
+    });
+  }
+};
+
+template <class Weights>
+struct PhaseWeights {
+  std::vector<Weights> phases;
+
+  size_t byte_size() const {
+    size_t bytes = 0;
+    for (const Weights& weights : phases) bytes += weights.byte_size();
+    return bytes;
+  }
+};
+
+template <class Form>
+Kernel make_kernel(const KernelRequest& request, std::string_view family, const Conv& conv) {
+  using Packed = PhaseWeights<typename Form::Weights>;
+  const Simd& simd = request.simd;
+  const Extents grid = phase_grid(conv);
+  const auto pack = [&conv, &simd, grid](const TensorView& weights) {
+    Packed packed;
+    for (Odometer phase(grid, 0); std::ssize(packed.phases) < element_count(grid); phase.next()) {
+      packed.phases.push_back(Form::pack(phase_weights(conv, weights, phase), simd));
+    }
+    return packed;
+  };
+  const auto run = [&conv, &simd, grid](const Operands& operands, const Packed& packed) {
+    const FloatView x(host::moved_last(operands.inputs[0], {1}), Form::kLayout);
+    Odometer phase(grid, 0);
+    for (const auto& weights : packed.phases) {
+      host::Sliding sliding(conv.window, operands);
+      std::vector<TensorView> outputs = host::fused_views(conv, operands, {1});
+      if (conv.transposed) select_phase(conv, phase, sliding, outputs);
+      phase.next();
+      if (sliding.pixels() == 0) continue;
+      Form::run(x, WindowWalk(sliding, x), weights, Destination(std::move(outputs), conv.epilogue, simd), simd);
+    }
+  };
+  return kernel_with_weights(request, family, pack, run);
+}
+
+}  // namespace
+
+std::optional<Kernel> conv_kernel(const KernelRequest& request) {
+  const auto* conv = request.step.as<Conv>();
+  if (!conv || !request.on_floats()) return std::nullopt;
+  double phases = 1;
+  for (const int64_t count : phase_grid(*conv)) phases *= static_cast<double>(count);
+  if (phases > kMostPhases) return std::nullopt;
+
+  const Shape& weights = request.step.inputs[1].shape;
+  const bool depthwise = conv->groups > 1 && weights[0] == conv->groups && weights[1] == 1;
+  return depthwise ? make_kernel<DepthwiseForm>(request, "depthwise", *conv)
+                   : make_kernel<GemmForm>(request, "conv_gemm", *conv);
+}
+
+}  // namespace kiln::cpu

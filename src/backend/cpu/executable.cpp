@@ -1,0 +1,182 @@
+#include "backend/cpu/executable.h"
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+#include <set>
+
+#include "backend/cpu/kernel.h"
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/thread_pool.h"
+#include "core/tile.h"
+
+namespace kiln::cpu {
+namespace {
+
+constexpr size_t kRememberedShapes = 16;
+
+struct Compiled {
+  Program program;
+  std::vector<Kernel> kernels;    ///< By step.
+  std::vector<Tensor> constants;  ///< By buffer; empty unless some kernel reads it as it is.
+  int threads = 0;
+};
+
+/// A step's views for one shape: its inputs and then its output. Each run sets their addresses.
+struct BoundStep {
+  std::vector<TensorView> views;
+  std::vector<int> buffers;
+  Extents offsets;
+};
+
+struct BoundProgram {
+  Bindings bindings;
+  MemoryPlan memory;
+  std::vector<BoundStep> steps;
+};
+
+BoundProgram bind_program(const Program& program, const Bindings& bindings) {
+  BoundProgram bound{bindings, plan_memory(program, bindings, Ports::Elsewhere), {}};
+  for (const Step& step : program.steps) {
+    BoundStep& result = bound.steps.emplace_back();
+    const auto add = [&](const View& view) {
+      result.views.push_back({view.dtype, evaluate(view.shape, bindings), evaluate(view.strides, bindings)});
+      result.buffers.push_back(view.buffer);
+      result.offsets.push_back(view.offset.evaluate(bindings));
+    };
+    std::ranges::for_each(step.inputs, add);
+    add(step.output);
+  }
+  return bound;
+}
+
+class CpuRunner final : public Runner {
+ public:
+  explicit CpuRunner(const Compiled& compiled) : compiled_(compiled) {}
+
+  void run(const RunRequest& request) override {
+    const ThreadLimit limit(compiled_.threads);
+    BoundProgram& bound = bound_for(request.bindings);
+    reserve(bound.memory.bytes);
+    for (size_t index = 0; index < bound.steps.size(); ++index) {
+      BoundStep& step = bound.steps[index];
+      if (step.views.back().size() == 0) continue;
+      for (size_t i = 0; i < step.views.size(); ++i) {
+        void* base = address(step.buffers[i], bound.memory, request);
+        step.views[i].data = advance(base, step.views[i].dtype, step.offsets[i]);
+      }
+      run_step(index,
+               {std::span(step.views).first(step.views.size() - 1), step.views.back(), request.bindings});
+    }
+  }
+
+  void time(const RunRequest& request, std::span<double> milliseconds) override {
+    for (double& elapsed : milliseconds) {
+      const auto start = std::chrono::steady_clock::now();
+      run(request);
+      elapsed = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    }
+  }
+
+ private:
+  BoundProgram& bound_for(const Bindings& bindings) {
+    const auto found = std::ranges::find(recent_, bindings, &BoundProgram::bindings);
+    if (found != recent_.end()) {
+      recent_.splice(recent_.begin(), recent_, found);
+    } else {
+      recent_.push_front(bind_program(compiled_.program, bindings));
+      if (recent_.size() > kRememberedShapes) recent_.pop_back();
+    }
+    return recent_.front();
+  }
+
+  void reserve(size_t bytes) {
+    if (arena_ && bytes <= arena_bytes_) return;
+    arena_.reset();
+    arena_ = allocate_aligned(bytes);
+    arena_bytes_ = bytes;
+  }
+
+  void* address(int number, const MemoryPlan& memory, const RunRequest& request) const {
+    const Buffer& buffer = compiled_.program.buffers[number];
+    switch (buffer.kind) {
+      case Buffer::Input: return request.inputs[buffer.port].data;
+      case Buffer::Output: return request.outputs[buffer.port].data;
+      case Buffer::Constant: return compiled_.constants[number].data();
+      default: return arena_.get() + memory.offsets[number];
+    }
+  }
+
+  void run_step(size_t index, const Operands& operands) const {
+    try {
+      compiled_.kernels[index].run(operands);
+    } catch (const Error& error) {
+      const Step& step = compiled_.program.steps[index];
+      fail(error.code(), "at {}: {}", step.label.empty() ? step.op->name() : step.label, error.what());
+    }
+  }
+
+  const Compiled& compiled_;
+  std::list<BoundProgram> recent_;  ///< The latest first.
+  std::shared_ptr<std::byte> arena_;
+  size_t arena_bytes_ = 0;
+};
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(Program program, const CompileOptions& options, const Simd& simd)
+      : compiled_{.program = std::move(program), .threads = options.threads}, opt_(options.opt) {
+    const ThreadLimit limit(options.threads);
+    const std::vector<Step>& steps = compiled_.program.steps;
+    for (const Step& step : steps) {
+      compiled_.kernels.push_back(choose_kernel({compiled_.program, step, simd}));
+      if (options.progress) {
+        options.progress("packing", static_cast<int>(compiled_.kernels.size()), static_cast<int>(steps.size()));
+      }
+    }
+    load_constants();
+  }
+
+  std::unique_ptr<Runner> make_runner() const override { return std::make_unique<CpuRunner>(compiled_); }
+
+  ExecutableReport report() const override {
+    ExecutableReport report{.memory = plan_memory(compiled_.program, opt_, Ports::Elsewhere)};
+    for (const Kernel& kernel : compiled_.kernels) {
+      report.kernels.push_back({kernel.name, std::nullopt});
+      report.weight_bytes += kernel.packed_bytes;
+    }
+    for (const Tensor& constant : compiled_.constants) report.weight_bytes += constant.byte_size();
+    return report;
+  }
+
+ private:
+  void load_constants() {
+    const Program& program = compiled_.program;
+    std::set<int> needed;
+    for (size_t index = 0; index < program.steps.size(); ++index) {
+      const std::vector<View>& inputs = program.steps[index].inputs;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const bool is_constant = program.buffers[inputs[i].buffer].kind == Buffer::Constant;
+        if (is_constant && compiled_.kernels[index].packed_input != i) needed.insert(inputs[i].buffer);
+      }
+    }
+    Values nodes;
+    for (const int buffer : needed) nodes.push_back(program.buffers[buffer].constant);
+    const std::vector<Tensor> values = evaluate(nodes, {}, {});
+    compiled_.constants.resize(program.buffers.size());
+    auto value = values.begin();
+    for (const int buffer : needed) compiled_.constants[buffer] = *value++;
+  }
+
+  Compiled compiled_;
+  Bindings opt_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(Program program, const CompileOptions& options, const Simd& simd) {
+  return std::make_unique<CpuExecutable>(std::move(program), options, simd);
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,24 @@
+#include "backend/cpu/kernel.h"
+
+#include "ops/elementwise.h"
+
+namespace kiln::cpu {
+
+std::optional<Kernel> map_kernel(const KernelRequest& request) {
+  const auto* op = request.step.as<Map>();
+  if (!op) return std::nullopt;
+  return Kernel{op->expr.empty() ? "copy" : request.name("map"),
+                [op, &simd = request.simd](const Operands& operands) {
+                  interpret(op->expr, operands.inputs, operands.output, simd.float_loops);
+                }};
+}
+
+Kernel choose_kernel(const KernelRequest& request) {
+  for (const auto offer : {map_kernel, conv_kernel, matmul_kernel, attention_kernel, pool_kernel, resize_kernel,
+                           pad_kernel, softmax_kernel, normalize_kernel, sum_kernel}) {
+    if (std::optional<Kernel> kernel = offer(request)) return *std::move(kernel);
+  }
+  return {"reference", [op = request.step.op](const Operands& operands) { op->reference(operands); }};
+}
+
+}  // namespace kiln::cpu

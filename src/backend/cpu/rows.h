@@ -1,0 +1,90 @@
+// The CPU's kernels compute rows of floats. These are the ways in and out.
+#pragma once
+
+#include "backend/cpu/simd.h"
+#include "core/memory.h"
+#include "ops/host.h"
+
+namespace kiln::cpu {
+
+/// Unset floats, aligned to a cache line.
+class Floats {
+ public:
+  explicit Floats(int64_t count) : memory_(allocate_aligned(static_cast<size_t>(count) * sizeof(float))) {}
+  float* data() const { return reinterpret_cast<float*>(memory_.get()); }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+};
+
+/// An operand as FP32. It is copied only if it has another type, or is not laid out as needed.
+struct FloatView : TensorView {
+  enum Layout { AnyStrides, ContiguousRows };
+
+  FloatView(const TensorView& source, Layout layout);
+  const float* floats() const { return static_cast<const float*>(data); }
+
+ private:
+  Tensor copy_;
+};
+
+/// Counts through the indices of a shape in row-major order.
+class Odometer {
+ public:
+  /// Starts at element `number` of a shape that is not empty.
+  Odometer(std::span<const int64_t> shape, int64_t number);
+
+  int64_t operator[](size_t axis) const { return index_[axis]; }
+  int64_t offset(const int64_t* strides) const {
+    int64_t sum = 0;
+    for (size_t axis = 0; axis < index_.size(); ++axis) sum += index_[axis] * strides[axis];
+    return sum;
+  }
+  void next() {
+    for (size_t axis = index_.size(); axis-- > 0 && ++index_[axis] == shape_[axis];) index_[axis] = 0;
+  }
+
+ private:
+  std::span<const int64_t> shape_;
+  Extents index_;
+};
+
+/// Where a kernel's result goes: a matrix whose columns are the output's last axis and whose rows are all
+/// the others, with the epilogue on the way.
+class Destination {
+ public:
+  /// `views` are the output and then the epilogue's other operands, all of one shape.
+  Destination(std::vector<TensorView> views, Expr epilogue, const Simd& simd);
+  Destination(const TensorView& output, const Simd& simd) : Destination({output}, {}, simd) {}
+
+  int64_t rows() const { return views_[0].size() / columns(); }
+  int64_t columns() const { return views_[0].shape.back(); }
+
+  /// For one thread.
+  class Writer {
+   public:
+    explicit Writer(const Destination& destination);
+    /// Stores `values`, whose first element belongs at `row` and `column`.
+    void write(const Tile& values, int64_t row, int64_t column);
+
+   private:
+    void write_run(const Tile& values, int64_t row, int64_t column);
+
+    const std::vector<TensorView>& views_;
+    Interpreter interpreter_;
+    std::vector<Tile> corners_;
+    std::vector<Tile> tiles_;
+  };
+
+  /// Computes `count` whole rows, starting with row `first`, into dense memory.
+  using RowsBody = std::function<void(int64_t first, int64_t count, float* result)>;
+  /// Fills the destination on many threads. An element takes about `operations`.
+  void fill(int64_t operations, const RowsBody& body) const;
+
+ private:
+  std::vector<TensorView> views_;
+  Expr epilogue_;
+  const Simd& simd_;
+};
+
+}  // namespace kiln::cpu

@@ -1,0 +1,12 @@
+#ifdef __x86_64__
+
+#include "backend/cpu/simd_loops.h"
+
+namespace kiln::cpu {
+
+// Constant data, so that none of this file's code runs before the processor has been checked.
+extern constexpr Simd kAvx2Simd = SimdLoops<xsimd::fma3<xsimd::avx2>>::table("avx2");
+
+}  // namespace kiln::cpu
+
+#endif

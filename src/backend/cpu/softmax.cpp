@@ -1,0 +1,126 @@
+// Softmax, alone and between attention's two products.
+#include <cmath>
+
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/kernel.h"
+#include "core/thread_pool.h"
+#include "ops/matmul.h"
+#include "ops/reduce.h"
+
+namespace kiln::cpu {
+namespace {
+
+/// Attention keeps the scores of this many queries at a time.
+constexpr int64_t kBlockQueries = 8 * Simd::kRows;
+
+void softmax_row(const float* x, int64_t length, float highest, bool log, float* result, const Simd& simd) {
+  const float total = simd.exponentials(x, length, highest, result);
+  const float correction = log ? std::log(total) : 1 / total;
+  for (int64_t i = 0; i < length; ++i) result[i] = log ? x[i] - highest - correction : result[i] * correction;
+}
+
+void softmax(const Softmax& op, const Operands& operands, const Simd& simd) {
+  const FloatView x(host::moved_last(operands.inputs[0], {op.axis}), FloatView::ContiguousRows);
+  const int64_t length = x.shape.back();
+  const Destination destination(host::moved_last(operands.output, {op.axis}), simd);
+  destination.fill(16, [&](int64_t first, int64_t count, float* result) {
+    Odometer row(std::span(x.shape).first(x.rank() - 1), first);
+    for (int64_t i = 0; i < count; ++i, row.next()) {
+      const float* from = x.floats() + row.offset(x.strides.data());
+      softmax_row(from, length, simd.highest(from, length), op.log, result + i * length, simd);
+    }
+  });
+}
+
+class AttentionRun {
+ public:
+  AttentionRun(const Attention& op, const Operands& operands, const Simd& simd)
+      : op_(op),
+        simd_(simd),
+        row_axes_(operands.output.rank() - 1),
+        queries_(operands.inputs[0], FloatView::ContiguousRows),
+        keys_(host::moved_last(operands.inputs[1], {row_axes_ - 1}), row_axes_ - 1, simd),
+        values_(operands.inputs[2], row_axes_ - 1, simd),
+        destination_(operands.output, simd) {
+    if (operands.inputs.size() < 4) return;
+    Extents scores = operands.output.shape;
+    scores.back() = keys_.columns();
+    mask_.emplace(operands.inputs[3], FloatView::ContiguousRows);
+    spread_mask_ = mask_->broadcast_to(scores);
+  }
+
+  void run() const {
+    const int64_t length = queries_.shape[row_axes_ - 1];
+    const int64_t blocks = pieces(length, kBlockQueries);
+    const int64_t score_stride = round_up(keys_.columns(), simd_.panel);
+    const int64_t sum_stride = round_up(values_.columns(), simd_.panel);
+    const int64_t cost = std::min(length, kBlockQueries) * score_stride * 8;
+    parallel_for(destination_.rows() / length * blocks, host::grain_for(cost), [&](int64_t begin, int64_t end) {
+      const Floats scores(kBlockQueries * score_stride);
+      const Floats sums(kBlockQueries * sum_stride);
+      Destination::Writer writer(destination_);
+      for (int64_t block = begin; block < end; ++block) {
+        const int64_t head = block / blocks;
+        const int64_t query = block % blocks * kBlockQueries;
+        const int64_t rows = std::min(kBlockQueries, length - query);
+        const Tile weights{DType::F32, scores.data(), rows, keys_.columns(), score_stride};
+        const Tile result{DType::F32, sums.data(), rows, values_.columns(), sum_stride};
+        weigh_keys(head, head * length + query, weights);
+        values_.multiply(weights, head, {0, values_.depth()}, {0, values_.columns()}, result);
+        writer.write(result, head * length + query, 0);
+      }
+    });
+  }
+
+ private:
+  void weigh_keys(int64_t head, int64_t first_row, const Tile& weights) const {
+    void* first = advance(queries_.data, DType::F32, host::offset_of(queries_, row_axes_, first_row));
+    const Tile queries{DType::F32, first, weights.rows, keys_.depth(), queries_.strides[row_axes_ - 1]};
+    keys_.multiply(queries, head, {0, keys_.depth()}, {0, keys_.columns()}, weights);
+    for (int64_t i = 0; i < weights.rows; ++i) {
+      scores_to_weights(first_row + i, static_cast<float*>(weights.data) + i * weights.row_stride);
+    }
+  }
+
+  void scores_to_weights(int64_t row, float* scores) const {
+    const int64_t length = keys_.columns();
+    const float scale = op_.scale;
+    for (int64_t i = 0; i < length; ++i) scores[i] *= scale;
+    if (mask_) {
+      const float* mask = mask_->floats() + host::offset_of(spread_mask_, row_axes_, row);
+      const int64_t stride = spread_mask_.strides.back();
+      for (int64_t i = 0; i < length; ++i) scores[i] += mask[i * stride];
+    }
+    const float highest = simd_.highest(scores, length);
+    if (op_.zero_masked_rows && highest == -INFINITY) {
+      std::fill_n(scores, length, 0.0F);
+    } else {
+      softmax_row(scores, length, highest, false, scores, simd_);
+    }
+  }
+
+  const Attention& op_;
+  const Simd& simd_;
+  const int row_axes_;
+  const FloatView queries_;
+  const PackedMatrices keys_;
+  const PackedMatrices values_;
+  const Destination destination_;
+  std::optional<FloatView> mask_;
+  TensorView spread_mask_;
+};
+
+}  // namespace
+
+std::optional<Kernel> softmax_kernel(const KernelRequest& request) {
+  return float_kernel<Softmax>(request, "softmax", softmax);
+}
+
+std::optional<Kernel> attention_kernel(const KernelRequest& request) {
+  return float_kernel<Attention>(request, "attention",
+                                 [](const Attention& op, const Operands& operands, const Simd& simd) {
+                                   AttentionRun(op, operands, simd).run();
+                                 });
+}
+
+}  // namespace kiln::cpu
