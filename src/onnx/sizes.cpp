@@ -120,7 +120,7 @@ void SizeFolder::visit(const Value& value) {
   try {
     if (auto folded = fold(value)) known_.emplace(value, std::move(*folded));
   } catch (const Error&) {
-    // Too much for a Dim, or an index out of range: the node is left to its kernel.
+    return;  // Too much for a Dim, or an index out of range: the node is left to its kernel.
   }
 }
 

@@ -19,7 +19,7 @@ AutoPad auto_pad(const Call& call) {
 bool pads_to_same(AutoPad mode) { return mode == AutoPad::SameUpper || mode == AutoPad::SameLower; }
 
 Extents list_or(const Call& call, Name name, size_t length, int64_t fallback) {
-  const Extents values = call.has(name) ? call.integers(name) : Extents();
+  Extents values = call.has(name) ? call.integers(name) : Extents();
   if (values.empty()) return Extents(length, fallback);
   expect_length(name, values.size(), length);
   return values;
