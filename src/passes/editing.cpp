@@ -1,0 +1,34 @@
+#include "passes/editing.h"
+
+namespace kiln::passes {
+
+Value recompute(const Value& value, std::shared_ptr<const Op> op, Values inputs) {
+  auto node = std::make_shared<Node>();
+  node->op = std::move(op);
+  node->inputs = std::move(inputs);
+  node->type = value->type;
+  node->label = value->label;
+  return Value(std::move(node));
+}
+
+void Replacements::keep(const Value& old) {
+  Values inputs = (*this)[old->inputs];
+  if (inputs != old->inputs) set(old, rebuild(old, std::move(inputs), old.dtype()));
+}
+
+Value Replacements::operator[](const Value& old) const {
+  const auto found = map_.find(old);
+  return found == map_.end() ? old : found->second;
+}
+
+Values Replacements::operator[](Values old) const {
+  for (Value& value : old) value = (*this)[value];
+  return old;
+}
+
+Graph Replacements::applied_to(Graph graph) const {
+  for (Port& output : graph.outputs) output.value = (*this)[output.value];
+  return graph;
+}
+
+}  // namespace kiln::passes

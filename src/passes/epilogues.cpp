@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "graph/pattern.h"
+#include "ops/ops.h"
+#include "passes/editing.h"
+#include "passes/formula.h"
+#include "passes/passes.h"
+
+namespace kiln::passes {
+namespace {
+
+bool is_private(const Value& value, const UseCounts& uses) {
+  return !value->constant && use_count(uses, value) == 1;
+}
+
+bool takes_epilogue(const Value& value, const UseCounts& uses) {
+  return value.as<Fusable>() && is_private(value, uses) && is_f32_or_f16(value.input(0).dtype());
+}
+
+/// `layer` with `map`'s formula on `operands` appended to its epilogue.
+std::optional<Value> with_epilogue(const Value& layer, const Value& map, const Values& operands) {
+  FormulaBuilder builder(layer);
+  builder.define(map, map.as<Map>()->expr, operands);
+  const auto [expr, extra] = builder.formula_for(map);
+  if (extra.size() > kMostOperands || expr.code.size() > kLongestFormula) return std::nullopt;
+  if (!std::ranges::all_of(extra, [](const Value& x) { return is_f32_or_f16(x.dtype()); })) return std::nullopt;
+
+  const Fusable& op = *layer.as<Fusable>();
+  Values inputs(layer->inputs.begin(), layer->inputs.begin() + static_cast<ptrdiff_t>(op.own_inputs()));
+  inputs.insert(inputs.end(), extra.begin(), extra.end());
+  return rebuild(recompute(layer, op.with_epilogue(expr), inputs), inputs, map.dtype());
+}
+
+/// An operand of a Map on `reshaped`, as the same Map would need it before the Reshape.
+std::optional<Value> before_reshape(const Value& operand, const Value& reshaped) {
+  const Value& layer = reshaped.input(0);
+  if (operand == reshaped) return layer;
+  if (is_literal(operand)) return operand;
+  if (operand.shape() == reshaped.shape()) return ops::reshape(operand, layer.shape());
+  const Dim& columns = layer.dim(-1);
+  const bool is_row = operand.rank() > 0 && operand.dim(-1) == columns && reshaped.dim(-1) == columns &&
+                      element_count(operand.shape()) == columns;
+  if (!is_row) return std::nullopt;
+  return ops::reshape(operand, {columns});
+}
+
+// Gemm takes matrices, so exporters flatten the leading axes around it.
+std::optional<Value> fuse_through_reshape(const Value& map, const Value& reshaped) {
+  Values operands;
+  for (const Value& operand : map->inputs) {
+    const std::optional<Value> moved = before_reshape(operand, reshaped);
+    if (!moved) return std::nullopt;
+    operands.push_back(*moved);
+  }
+  const std::optional<Value> fused = with_epilogue(reshaped.input(0), map, operands);
+  if (!fused) return std::nullopt;
+  return ops::reshape(*fused, map.shape());
+}
+
+std::optional<Value> fuse_into(const Value& map, const Value& operand, const UseCounts& uses) {
+  if (operand.shape() != map.shape()) return std::nullopt;
+  if (takes_epilogue(operand, uses)) return with_epilogue(operand, map, map->inputs);
+  if (operand.as<Reshape>() && is_private(operand, uses) && operand.input(0).as<MatMul>() &&
+      takes_epilogue(operand.input(0), uses)) {
+    return fuse_through_reshape(map, operand);
+  }
+  return std::nullopt;
+}
+
+/// Fuses the Maps that have at most `most_varying` run-time operands.
+Graph fuse(const Graph& graph, size_t most_varying) {
+  std::unordered_map<Value, int> depths;
+  return rewrite(graph, [&](const Value& value, const UseCounts& uses) -> std::optional<Value> {
+    Values varying = value->inputs;
+    std::erase_if(varying, [](const Value& input) { return input->constant; });
+    // The deepest operand is computed last, when the others are already there to be read.
+    std::ranges::stable_sort(varying, std::greater(), [&](const Value& input) { return depths[input]; });
+    const int depth = varying.empty() ? 0 : depths[varying[0]] + 1;
+    depths[value] = depth;
+
+    if (!value.as<Map>() || !is_f32_or_f16(value.dtype()) || varying.size() > most_varying) return std::nullopt;
+    for (const Value& operand : varying) {
+      if (const std::optional<Value> fused = fuse_into(value, operand, uses)) {
+        depths[*fused] = std::max(depths[operand], depth - 1);
+        return fused;
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+}  // namespace
+
+Graph fuse_unary_epilogues(const Graph& graph) { return fuse(graph, 1); }
+
+Graph fuse_epilogues(const Graph& graph) { return fuse(graph, kMostOperands); }
+
+}  // namespace kiln::passes

@@ -1,0 +1,158 @@
+// Chooses which F32 tensors to store as F16. A "product" is a node that tensor cores compute. The tensors
+// between products are halved; what follows the last one, such as box decoding, keeps its precision.
+#include <algorithm>
+#include <ranges>
+
+#include "ops/ops.h"
+#include "passes/editing.h"
+#include "passes/passes.h"
+
+namespace kiln::passes {
+namespace {
+
+/// A Conv with fewer input channels converts its data while loading it.
+constexpr int64_t kFewestHalvedChannels = 8;
+constexpr size_t kMaskOperand = 3;
+
+struct Facts {
+  Value base;  ///< The node whose memory it shows: itself, unless it is a view.
+  bool is_product = false;
+  bool after_product = false;
+  bool before_product = false;
+  bool wanted_as_half = false;  ///< A user would otherwise need a Cast.
+  bool only_reduced = true;     ///< Every user is a Reduce.
+  bool only_softmaxed = true;
+  bool is_statistic = false;  ///< A sum or the like, whose range F16 may not hold.
+  bool pinned = false;        ///< A user needs it as F32.
+
+  bool is_half() const {
+    return before_product && (after_product || wanted_as_half) && !pinned && !is_statistic;
+  }
+};
+
+using FactTable = std::unordered_map<Value, Facts>;
+
+bool is_run_time_f32(const Value& value) { return !value->constant && value.dtype() == DType::F32; }
+
+/// How many of the node's operands are multiplied as matrices of F32.
+size_t factor_count(const Value& value) {
+  const size_t count = value.as<Attention>() ? 3 : value.as<Conv>() || value.as<MatMul>() ? 2 : 0;
+  return count > 0 && !value->constant && value.input(0).dtype() == DType::F32 ? count : 0;
+}
+
+/// Box decoding takes the mean of a distribution over distances.
+bool is_expectation(const Value& value, const FactTable& facts) {
+  if (value.as<Attention>() || value.dim(value.as<Conv>() ? 1 : -1) != 1) return false;
+  return facts.at(value.input(0)).base.as<Softmax>() != nullptr;
+}
+
+bool converts_while_loading(const Value& product, size_t operand) {
+  const Value& x = product.input(0);
+  return operand == 0 && product.as<Conv>() && x.dim(1).highest() < kFewestHalvedChannels;
+}
+
+void trace_products(const Values& order, FactTable& facts) {
+  for (const Value& value : order) {
+    Facts& own = facts[value];
+    own.base = is_view(value) ? facts.at(value.input(0)).base : value;
+    own.is_product = factor_count(value) > 0 && !is_expectation(value, facts);
+    const bool is_embedding = value.as<Gather>() && facts.at(value.input(0)).base->constant;
+    const auto follows = [&](const Value& input) { return facts.at(input).after_product; };
+    own.after_product = is_run_time_f32(value) &&
+                        (own.is_product || is_embedding || std::ranges::any_of(value->inputs, follows));
+    if (is_view(value)) continue;
+    for (const Value& input : value->inputs) {
+      Facts& read = facts.at(facts.at(input).base);
+      read.only_reduced &= value.as<Reduce>() != nullptr;
+      read.only_softmaxed &= value.as<Softmax>() != nullptr;
+    }
+  }
+}
+
+bool is_statistic(const Value& value, const FactTable& facts) {
+  const Facts& own = facts.at(value);
+  const auto holds = [&](const Value& input) { return input->constant || facts.at(input).is_statistic; };
+  if (const Reduce* reduce = value.as<Reduce>()) {
+    return reduce->kind == Reduce::Sum || reduce->kind == Reduce::Product || holds(value.input(0));
+  }
+  if (is_view(value)) return facts.at(value.input(0)).is_statistic;
+  // Scores may hold a mask far below F16's range.
+  if (own.only_softmaxed) return true;
+  return value.as<Map>() && (own.only_reduced || std::ranges::all_of(value->inputs, holds));
+}
+
+/// Tells each operand of `user` what it needs from it.
+void pass_back(const Value& user, FactTable& facts) {
+  const Facts& own = facts.at(user);
+  const size_t factors = factor_count(user);
+  for (size_t i = 0; i < user->inputs.size(); ++i) {
+    if (!is_run_time_f32(user.input(i))) continue;
+    Facts& operand = facts.at(user.input(i));
+    if ((user.as<Attention>() && i == kMaskOperand) || (i < factors && !own.is_product)) {
+      operand.pinned = true;
+      continue;
+    }
+    operand.before_product |= own.is_product || own.before_product;
+    if (is_view(user) || user.as<Concat>()) operand.pinned |= own.pinned;
+    if (is_view(user)) operand.wanted_as_half |= own.wanted_as_half;
+    if (user.as<Concat>()) operand.wanted_as_half |= own.is_half();
+    if (i < factors) operand.wanted_as_half |= !converts_while_loading(user, i);
+  }
+}
+
+FactTable study(const Graph& graph, const Values& order) {
+  FactTable facts;
+  trace_products(order, facts);
+  for (const Value& value : order) {
+    facts.at(value).is_statistic = is_statistic(value, facts);
+    facts.at(value).pinned = value.as<Input>() != nullptr;
+  }
+  for (const Port& output : graph.outputs) facts.at(output.value).pinned = true;
+  for (const Value& value : std::views::reverse(order)) pass_back(value, facts);
+  return facts;
+}
+
+/// Converts between F32 and F16, once for all the users of a tensor.
+class Casts {
+ public:
+  void convert(Value& value, DType dtype) {
+    if (value.dtype() == dtype) return;
+    Value& cast = made_[value];
+    if (!cast) {
+      cast = ops::cast(value, dtype);
+      if (cast->label.empty()) cast->label = value->label;
+    }
+    value = cast;
+  }
+
+ private:
+  std::unordered_map<Value, Value> made_;
+};
+
+Value stored(const Value& value, const Facts& facts, Values inputs, Casts& casts) {
+  DType dtype = value.dtype() == DType::F32 && facts.is_half() ? DType::F16 : value.dtype();
+  if (is_view(value)) dtype = inputs[0].dtype();
+  if (value.as<Concat>()) {
+    for (Value& part : inputs) casts.convert(part, dtype);
+  }
+  for (size_t i = 0; facts.is_product && i < factor_count(value); ++i) {
+    if (!converts_while_loading(value, i)) casts.convert(inputs[i], DType::F16);
+  }
+  return dtype == value.dtype() && inputs == value->inputs ? value : rebuild(value, std::move(inputs), dtype);
+}
+
+}  // namespace
+
+Graph store_as_fp16(const Graph& graph) {
+  const Values order = topological_order(graph.output_values());
+  const FactTable facts = study(graph, order);
+  Replacements replacements;
+  Casts casts;
+  for (const Value& value : order) {
+    if (!value->constant)
+      replacements.set(value, stored(value, facts.at(value), replacements[value->inputs], casts));
+  }
+  return replacements.applied_to(graph);
+}
+
+}  // namespace kiln::passes

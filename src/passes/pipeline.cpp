@@ -1,0 +1,41 @@
+#include "passes/pipeline.h"
+
+#include "passes/passes.h"
+
+namespace kiln {
+namespace {
+
+constexpr Graph (*kPipeline[])(const Graph&) = {
+    passes::expand_batch_norms,
+    passes::merge_duplicates,
+    passes::simplify,
+    passes::recognize_activations,
+    passes::recognize_normalizations,
+    passes::recognize_attention,
+    passes::fold_scales,
+    passes::simplify,
+    // Each layer takes its own bias and activation first. Otherwise a residual sum would take those of
+    // both its branches, and only one branch can have the sum as its epilogue.
+    passes::fuse_unary_chains,
+    passes::fuse_unary_epilogues,
+    passes::fuse_chains,
+    passes::fuse_epilogues,
+};
+
+}  // namespace
+
+std::string_view name_of(Precision precision) {
+  switch (precision) {
+    case Precision::Fp32: return "fp32";
+    case Precision::Tf32: return "tf32";
+    case Precision::Fp16: return "fp16";
+    default: return "default";
+  }
+}
+
+Graph optimize(Graph graph, Precision precision) {
+  for (const auto pass : kPipeline) graph = pass(graph);
+  return precision == Precision::Fp16 ? passes::store_as_fp16(graph) : graph;
+}
+
+}  // namespace kiln
