@@ -1,0 +1,71 @@
+// The calls that need no engine: versions, errors, text and the doctor.
+#include <cstring>
+#include <new>
+
+#include "capi/translate.h"
+#include "runtime/reports.h"
+
+namespace kiln::capi {
+namespace {
+
+constexpr const char* kOutOfMemory = "out of memory";
+
+thread_local const char* last_message = "";
+
+kiln_status record(kiln_status status, const char* message) noexcept {
+  thread_local std::string copy;
+  try {
+    copy = message;
+    last_message = copy.c_str();
+  } catch (const std::bad_alloc&) {
+    last_message = kOutOfMemory;
+  }
+  return status;
+}
+
+}  // namespace
+
+kiln_status record_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return record(static_cast<kiln_status>(error.code()), error.what());
+  } catch (const std::bad_alloc&) {
+    return record(KILN_ERROR_OUT_OF_MEMORY, kOutOfMemory);
+  } catch (const std::length_error&) {
+    return record(KILN_ERROR_OUT_OF_MEMORY, kOutOfMemory);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return record(KILN_ERROR_FILE, error.what());
+  } catch (const std::exception& error) {
+    return record(KILN_ERROR_INTERNAL, error.what());
+  } catch (...) {
+    return record(KILN_ERROR_INTERNAL, "an exception of unknown type was thrown");
+  }
+}
+
+}  // namespace kiln::capi
+
+using namespace kiln::capi;
+
+int32_t kiln_abi_version(void) { return KILN_ABI_VERSION; }
+
+void kiln_version(kiln_string* version) {
+  if (version) *version = {KILN_VERSION, std::strlen(KILN_VERSION)};
+}
+
+void kiln_last_error(kiln_string* message) {
+  if (message) *message = {last_message, std::strlen(last_message)};
+}
+
+kiln_status kiln_doctor(kiln_text** json) {
+  return guarded([&] {
+    kiln_text*& result = cleared(json, "json");
+    result = new kiln_text{kiln::doctor_json()};
+  });
+}
+
+kiln_status kiln_text_get(const kiln_text* text, kiln_string* content) {
+  return guarded([&] { required(content, "content") = to_c(required(text, "text").content); });
+}
+
+void kiln_text_release(kiln_text* text) { delete text; }

@@ -1,0 +1,46 @@
+#include "capi/translate.h"
+#include "core/npy.h"
+#include "onnx/onnx.h"
+
+using namespace kiln;
+using namespace kiln::capi;
+
+namespace {
+
+Tensor load_tensor(const Path& path) {
+  const Bytes file = read_file(path);
+  const std::string source = to_utf8(path);
+  if (is_npy(file)) return parse_npy(file, source);
+  if (path.extension() == ".npy") {
+    fail(ErrorCode::InvalidArgument, "{} is not a NumPy file: it does not start with the .npy magic string",
+         source);
+  }
+  return onnx::parse_tensor(file, source);
+}
+
+}  // namespace
+
+kiln_status kiln_tensor_load(const char* path, size_t path_size, kiln_tensor** tensor) {
+  return guarded([&] {
+    kiln_tensor*& result = cleared(tensor, "tensor");
+    result = new kiln_tensor{load_tensor(path_from_c({path, path_size}, "the path"))};
+  });
+}
+
+kiln_status kiln_tensor_save(const kiln_tensor_view* tensor, const char* path, size_t path_size) {
+  return guarded([&] {
+    const TensorView view = from_c(required(tensor, "tensor"), "the tensor").checked_view("the tensor");
+    save_npy(Tensor(view.dtype, view.shape, view.data, nullptr), path_from_c({path, path_size}, "the path"));
+  });
+}
+
+kiln_status kiln_tensor_get(const kiln_tensor* tensor, kiln_tensor_view* view) {
+  return guarded([&] {
+    const Tensor& owned = required(tensor, "tensor").tensor;
+    required(view, "view") = {static_cast<kiln_dtype>(owned.dtype()),
+                              static_cast<int32_t>(owned.shape().size()), owned.shape().data(), owned.data(),
+                              owned.byte_size()};
+  });
+}
+
+void kiln_tensor_release(kiln_tensor* tensor) { delete tensor; }

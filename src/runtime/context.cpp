@@ -1,0 +1,62 @@
+#include "runtime/context.h"
+
+namespace kiln {
+namespace {
+
+struct Outputs {
+  std::vector<Tensor> tensors;
+  std::vector<TensorView> views;
+};
+
+Outputs allocate_outputs(const Signature& signature, const BoundInputs& bound) {
+  Outputs outputs;
+  for (size_t i = 0; i < signature.outputs.size(); ++i) {
+    outputs.tensors.emplace_back(signature.outputs[i].dtype, bound.output_shapes[i]);
+    outputs.views.push_back(outputs.tensors.back().view());
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Context::Context(const Signature& signature, const Executable& executable)
+    : signature_(signature), runner_(executable.make_runner()) {}
+
+std::vector<Tensor> Context::run(const BoundInputs& bound) {
+  Outputs outputs = allocate_outputs(signature_, bound);
+  runner_->run({bound.bindings, bound.inputs, outputs.views});
+  return std::move(outputs.tensors);
+}
+
+void Context::benchmark(const BoundInputs& bound, size_t warmup_runs, std::span<double> milliseconds) {
+  const Outputs outputs = allocate_outputs(signature_, bound);
+  const RunRequest request{bound.bindings, bound.inputs, outputs.views};
+  std::vector<double> discarded(warmup_runs);
+  if (!discarded.empty()) runner_->time(request, discarded);
+  if (!milliseconds.empty()) runner_->time(request, milliseconds);
+}
+
+ContextPool::ContextPool(const Signature& signature, const Executable& executable, size_t capacity)
+    : signature_(signature), executable_(executable), capacity_(capacity) {
+  idle_.reserve(capacity);  // Giving back must not throw.
+}
+
+ContextPool::Loan ContextPool::borrow() {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !idle_.empty() || contexts_.size() < capacity_; });
+  if (idle_.empty()) {
+    contexts_.push_back(std::make_unique<Context>(signature_, executable_));
+    return {contexts_.back().get(), GiveBack{this}};
+  }
+  Loan loan(idle_.back(), GiveBack{this});
+  idle_.pop_back();
+  return loan;
+}
+
+void ContextPool::GiveBack::operator()(Context* context) const {
+  const std::lock_guard lock(pool->mutex_);
+  pool->idle_.push_back(context);
+  pool->returned_.notify_one();
+}
+
+}  // namespace kiln
