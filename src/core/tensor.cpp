@@ -9,14 +9,6 @@
 namespace kiln {
 namespace {
 
-size_t checked_byte_size(DType dtype, const Extents& shape) {
-  const auto count = static_cast<size_t>(element_count(shape));
-  if (count > PTRDIFF_MAX / size_of(dtype)) {
-    fail(ErrorCode::OutOfMemory, "a {} tensor of shape {} does not fit in memory", dtype, to_text(shape));
-  }
-  return count * size_of(dtype);
-}
-
 Tile whole(const Tensor& tensor) { return {tensor.dtype(), tensor.data(), 1, tensor.size()}; }
 
 template <class T>
@@ -91,14 +83,14 @@ TensorView TensorView::broadcast_to(const Extents& target) const {
 }
 
 Tensor::Tensor(DType dtype, Extents shape) : dtype_(dtype), shape_(std::move(shape)) {
-  std::shared_ptr<std::byte> memory = allocate_aligned(checked_byte_size(dtype_, shape_));
+  std::shared_ptr<std::byte> memory = allocate_aligned(byte_size());
   data_ = memory.get();
   owner_ = std::move(memory);
 }
 
 Tensor::Tensor(DType dtype, Extents shape, const void* data, std::shared_ptr<const void> owner)
     : dtype_(dtype), shape_(std::move(shape)), data_(const_cast<void*>(data)), owner_(std::move(owner)) {
-  const size_t bytes = checked_byte_size(dtype_, shape_);
+  const size_t bytes = byte_size();
   if (reinterpret_cast<uintptr_t>(data) % size_of(dtype) == 0) return;
   Tensor aligned(dtype_, shape_);
   std::memcpy(aligned.data_, data, bytes);

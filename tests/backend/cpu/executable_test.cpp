@@ -1,0 +1,102 @@
+#include <thread>
+
+#include "backend/backend.h"
+#include "ops/evaluate.h"
+#include "ops/ops.h"
+#include "support/fails_with.h"
+
+namespace kiln::cpu {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::StartsWith;
+
+/// Small integers, whose sums and products are exact.
+Tensor pattern(const Extents& shape) {
+  std::vector<int64_t> values(element_count(shape));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = i * 7 % 11 - 4;
+  return Tensor::from_integers(DType::F32, shape, values);
+}
+
+struct Model {
+  Model(const Value& x, const Value& y, const Bindings& opt)
+      : output(y),
+        executable(open_device()->compile(schedule({.inputs = {{"x", x}}, .outputs = {{"y", y}}}, opt),
+                                          {.opt = opt})) {}
+
+  std::vector<double> run(Runner& runner, const Tensor& x, const Bindings& bindings) const {
+    const Tensor y(output.dtype(), evaluate(output.shape(), bindings));
+    const TensorView views[] = {x.view(), y.view()};
+    runner.run({bindings, {views, 1}, {views + 1, 1}});
+    return y.to_reals();
+  }
+
+  Value output;
+  std::unique_ptr<Executable> executable;
+};
+
+Model skip_connection() {
+  const Value x = ops::input(0, DType::F32, {Dim::symbol(0, "batch", 0), 8, Dim::symbol(1, "width")});
+  const Value first = ops::conv(x, ops::constant(pattern({8, 8, 3})), {{3, 1, 1, 1, 1}});
+  const Value joined = ops::concat({first, ops::call(Fn::Relu, {first})}, 1);
+  const Value second = ops::conv(joined, ops::constant(pattern({3, 16, 1})), {{1}});
+  return {x, second + ops::constant(pattern({3, 1})), {1, 4}};
+}
+
+void expect_right_for_many_shapes(const Model& model) {
+  const std::unique_ptr<Runner> runner = model.executable->make_runner();
+  for (int64_t round = 0; round < 60; ++round) {
+    const Bindings bindings{round % 3, 1 + round % 7 * 9};
+    const Tensor x = pattern({bindings[0], 8, bindings[1]});
+    ASSERT_EQ(model.run(*runner, x, bindings), evaluate({model.output}, {&x, 1}, bindings)[0].to_reals());
+  }
+}
+
+TEST(CpuDevice, ComputesInFp32) {
+  EXPECT_FALSE(open_device()->name().empty());
+  EXPECT_EQ(open_device()->precision_for(Precision::Fp16), Precision::Fp32);
+}
+
+TEST(CpuExecutable, RunsAnyShapeFromManyThreads) {
+  const Model model = skip_connection();
+  const std::jthread other([&] { expect_right_for_many_shapes(model); });
+  expect_right_for_many_shapes(model);
+}
+
+TEST(CpuExecutable, ReportsItsKernelsAndKeepsOnlyPackedWeights) {
+  const Value x = ops::input(0, DType::F32, {2, 5});
+  const Value product = ops::matmul(x, ops::constant(pattern({5, 32})));
+  const ExecutableReport report = Model(x, product + ops::constant(pattern({32})), {}).executable->report();
+  ASSERT_EQ(report.kernels.size(), 2U);
+  EXPECT_THAT(report.kernels[0].name, StartsWith("gemm"));
+  EXPECT_THAT(report.kernels[1].name, StartsWith("map"));
+  EXPECT_EQ(report.weight_bytes, (5 * 32 + 32) * sizeof(float));
+  EXPECT_EQ(report.memory.bytes, 2 * 32 * sizeof(float));
+}
+
+TEST(CpuExecutable, NamesTheStepThatFailsAndStaysUsable) {
+  const Value ids = ops::input(0, DType::I64, {1});
+  const Value rows = ops::gather_elements(ops::constant(pattern({3})), ids, 0);
+  rows->label = "the embedding";
+  const Model model(ids, rows, {});
+  const std::unique_ptr<Runner> runner = model.executable->make_runner();
+  const auto look_up = [&](int64_t id) {
+    return model.run(*runner, Tensor::from_integers(DType::I64, {1}, {id}), {});
+  };
+  EXPECT_THAT([&] { look_up(3); }, fails_with(ErrorCode::InvalidArgument, "at the embedding: index 3"));
+  EXPECT_THAT(look_up(1), ElementsAre(3));
+}
+
+TEST(CpuExecutable, TimesEachRun) {
+  const Model model = skip_connection();
+  const Tensor x = pattern({1, 8, 4});
+  const Tensor y(DType::F32, {1, 3, 4});
+  const TensorView views[] = {x.view(), y.view()};
+  std::vector<double> milliseconds(3, -1);
+  model.executable->make_runner()->time({{1, 4}, {views, 1}, {views + 1, 1}}, milliseconds);
+  EXPECT_THAT(milliseconds, ::testing::Each(::testing::Ge(0)));
+  EXPECT_EQ(y.to_reals(), evaluate({model.output}, {&x, 1}, {1, 4})[0].to_reals());
+}
+
+}  // namespace
+}  // namespace kiln::cpu

@@ -1,0 +1,157 @@
+#include "kernel_check.h"
+
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "backend/cpu/kernel.h"
+#include "core/tile.h"
+#include "ops/host.h"
+
+namespace kiln::cpu {
+namespace {
+
+enum class Layout { RowMajor, WideChannelsLast, Scrambled };
+
+/// NaN in every float type, so that reading outside a view shows too.
+constexpr uint8_t kGuardByte = 0xff;
+constexpr int64_t kGuardElements = 64;
+
+/// A view with guard bytes around it and in its gaps.
+class Guarded {
+ public:
+  Guarded(DType dtype, const Extents& shape, Layout layout, std::mt19937& random) : view{dtype, shape, shape} {
+    std::vector<int> inner_first(shape.size());
+    std::iota(inner_first.rbegin(), inner_first.rend(), 0);
+    if (layout == Layout::WideChannelsLast)
+      std::ranges::stable_partition(inner_first, [](int a) { return a == 1; });
+    if (layout == Layout::Scrambled) std::ranges::shuffle(inner_first, random);
+
+    int64_t extent = layout == Layout::Scrambled ? 1 + random() % 2 : 1;
+    int64_t origin = kGuardElements;
+    for (const int axis : inner_first) {
+      const bool backwards = layout == Layout::Scrambled && shape[axis] > 0 && random() % 3 == 0;
+      view.strides[axis] = backwards ? -extent : extent;
+      if (backwards) origin += (shape[axis] - 1) * extent;
+      extent *= shape[axis] + (layout != Layout::RowMajor && axis == inner_first[0] ? 3 : 0);
+    }
+    storage_ = Tensor(dtype, {extent + 2 * kGuardElements});
+    std::memset(storage_.data(), kGuardByte, storage_.byte_size());
+    view.data = advance(storage_.data(), dtype, origin);
+  }
+
+  /// Overwrites the view's elements.
+  bool guards_intact() const {
+    uint64_t guard = ~uint64_t{0};
+    copy(TensorView{view.dtype, {}, {}, &guard}.broadcast_to(view.shape), view);
+    const std::span bytes(static_cast<const uint8_t*>(storage_.data()), storage_.byte_size());
+    return std::ranges::all_of(bytes, [](uint8_t byte) { return byte == kGuardByte; });
+  }
+
+  TensorView view;
+
+ private:
+  Tensor storage_;
+};
+
+Tensor contents(const Value& input, DType dtype, std::mt19937& random) {
+  const Extents shape = evaluate(input.shape());
+  if (input->constant) return Tensor::from_reals(dtype, shape, evaluate_constant(input).to_reals());
+  std::vector<double> values(element_count(shape));
+  for (double& value : values) value = (0.25 + random() % 4096 / 4096.0) * (random() % 2 == 0 ? 1 : -1);
+  return Tensor::from_reals(dtype, shape, values);
+}
+
+/// Each error may be FP32's on the scale of the whole result, and then the output type's rounding.
+void expect_close(const TensorView& result, const Tensor& expected) {
+  const host::Dense<double> found(result);
+  const std::vector<double> wanted = expected.to_reals();
+  double largest = 0;
+  for (const double value : wanted)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  const double rounding = result.dtype == DType::F16 ? 0x1p-11 : 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
+    ASSERT_TRUE(std::isfinite(wanted[i])) << "element " << i << " is " << found[i] << ", not " << wanted[i];
+    ASSERT_NEAR(found[i], wanted[i], 1e-5 * largest + rounding * std::abs(wanted[i])) << "element " << i;
+  }
+}
+
+/// A program of one step, in which `weights`, if given, are the second operand.
+Program program_for(const Value& node, const std::vector<Tensor>& inputs, const Value& weights) {
+  Program program;
+  program.steps.push_back({node->op, "step", {}, {}});
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const Shape shape = to_shape(inputs[i].shape());
+    program.buffers.push_back({.dtype = inputs[i].dtype(), .constant = i == 1 ? weights : Value()});
+    program.steps[0].inputs.push_back({i, inputs[i].dtype(), shape, row_major_strides(shape)});
+  }
+  return program;
+}
+
+void check_layout(const Kernel& kernel, const std::vector<Tensor>& inputs, const Tensor& expected, DType dtype,
+                  Layout layout, std::mt19937& random) {
+  std::vector<Guarded> placed;
+  std::vector<TensorView> views;
+  for (const Tensor& input : inputs) {
+    views.push_back(placed.emplace_back(input.dtype(), input.shape(), layout, random).view);
+    copy(input.view(), views.back());
+  }
+  if (kernel.packed_input) views[*kernel.packed_input].data = nullptr;
+  const Guarded output(dtype, expected.shape(), layout, random);
+  kernel.run({views, output.view, {}});
+  expect_close(output.view, expected);
+  EXPECT_TRUE(output.guards_intact());
+}
+
+void check_types(std::string_view family, const Value& node, bool mixed, std::mt19937& random) {
+  std::vector<Tensor> inputs;
+  std::vector<TensorView> views;
+  for (const Value& input : node->inputs) {
+    const DType narrow = inputs.size() % 2 == 0 ? DType::BF16 : DType::F16;
+    inputs.push_back(contents(input, mixed && input.dtype() == DType::F32 ? narrow : input.dtype(), random));
+    views.push_back(inputs.back().view());
+  }
+  const Tensor expected(DType::F64, evaluate(node.shape()));
+  node->op->reference({views, expected.view(), {}});
+
+  for (const Simd* simd : {&portable_simd(), avx2_simd()}) {
+    if (!simd) continue;
+    for (const Layout layout : {Layout::RowMajor, Layout::WideChannelsLast, Layout::Scrambled}) {
+      SCOPED_TRACE(fmt::format("{}, layout {}, mixed types {}", simd->name, static_cast<int>(layout), mixed));
+      const bool known = layout == Layout::WideChannelsLast && inputs.size() > 1;
+      const Program program = program_for(node, inputs, known ? ops::constant(inputs[1]) : Value());
+      const Kernel kernel = choose_kernel({program, program.steps[0], *simd});
+      ASSERT_TRUE(kernel.name.starts_with(family)) << kernel.name;
+      check_layout(kernel, inputs, expected, mixed && is_float(node.dtype()) ? DType::F16 : node.dtype(),
+                   layout, random);
+    }
+  }
+}
+
+}  // namespace
+
+Value operand(Shape shape, DType dtype) { return ops::input(0, dtype, std::move(shape)); }
+
+Value fused(const Value& node, int bias_axis) {
+  Expr expr;
+  const auto read = [&](int number) { return expr.append({.fn = Fn::Operand, .integer = number}); };
+  const int biased = expr.append({.fn = Fn::Add, .args = {read(0), read(1)}});
+  expr.append({.fn = Fn::Add, .args = {expr.append({.fn = Fn::Silu, .args = {biased}}), read(2)}});
+
+  Shape bias(node.rank() - bias_axis, 1);
+  bias[0] = node.dim(bias_axis);
+  Values inputs = node->inputs;
+  inputs.insert(inputs.end(), {operand(bias), operand(node.shape())});
+  return make_node(node.as<Fusable>()->with_epilogue(expr), inputs);
+}
+
+void check_kernel(std::string_view family, const Value& node) {
+  SCOPED_TRACE(fmt::format("{} of {} giving {}", node->op->name(), to_text(node.input(0).shape()),
+                           to_text(node.shape())));
+  std::mt19937 random(7);
+  for (const bool mixed : {false, true}) check_types(family, node, mixed, random);
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,169 @@
+#include <cmath>
+#include <random>
+
+#include "kernel_check.h"
+
+namespace kiln::cpu {
+namespace {
+
+using scalar::Interpolation;
+using scalar::PadMode;
+
+Window square(int64_t size, int64_t stride = 1, int64_t pad = 0, int64_t dilation = 1) {
+  return Window(2, {size, stride, dilation, pad, pad});
+}
+
+Value values(Extents shape, const std::vector<double>& elements) {
+  return ops::constant(Tensor::from_reals(DType::F32, std::move(shape), elements));
+}
+
+void check_with_epilogue(std::string_view family, const Value& node, int bias_axis) {
+  check_kernel(family, node);
+  check_kernel(family, fused(node, bias_axis));
+}
+
+TEST(CpuConv, MatchesOnTypicalLayers) {
+  const auto check = [](const Shape& x, const Shape& weights, const Window& window, int64_t groups = 1) {
+    check_with_epilogue("conv_gemm", ops::conv(operand(x), operand(weights), window, groups), 1);
+  };
+  check({2, 3, 29, 23}, {20, 3, 7, 7}, square(7, 2, 3));
+  check({1, 67, 13, 14}, {37, 67, 3, 3}, square(3, 1, 1));
+  check({3, 19, 5, 3}, {300, 19, 1, 1}, square(1));
+  check({1, 24, 9, 9}, {15, 8, 3, 3}, square(3, 1, 2, 2), 3);
+  check({1, 4, 6, 6}, {8, 1, 3, 3}, square(3), 4);
+  check({1, 0, 4, 4}, {5, 0, 3, 3}, square(3));
+}
+
+TEST(CpuConv, MatchesWhenDepthwise) {
+  for (const int64_t channels : {3, 37}) {
+    const Value x = operand({2, channels, 17, 11});
+    check_with_epilogue("depthwise", ops::conv(x, operand({channels, 1, 5, 5}), square(5, 2, 2), channels), 1);
+    check_with_epilogue("depthwise",
+                        ops::conv_transpose(x, operand({channels, 1, 4, 4}), square(4, 2, 1), channels), 1);
+  }
+}
+
+TEST(CpuConv, MatchesWhenTransposed) {
+  const Value x = operand({2, 18, 7, 5});
+  check_with_epilogue("conv_gemm", ops::conv_transpose(x, operand({18, 21, 2, 2}), square(2, 2)), 1);
+  check_with_epilogue("conv_gemm", ops::conv_transpose(x, operand({18, 5, 1, 1}), square(1, 3), 2), 1);
+}
+
+TEST(CpuConv, MatchesOnRandomGeometry) {
+  std::mt19937 random(3);
+  const auto between = [&](int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random() % (high - low + 1));
+  };
+  for (int round = 0; round < 60; ++round) {
+    SCOPED_TRACE(round);
+    const bool transposed = round % 2 == 0;
+    const int64_t groups = between(1, 3);
+    const int64_t channels = between(2, 5);
+    const int64_t filters = between(1, 9);
+    Shape x{between(1, 2), channels * groups};
+    Shape weights = transposed ? Shape{channels * groups, filters} : Shape{filters * groups, channels};
+    Window window(between(1, 3));
+    for (WindowAxis& axis : window) {
+      axis = {between(1, 4), between(1, 3), between(1, 3), between(-1, 1), between(-1, 1)};
+      x.push_back(transposed ? between(3, 4) : axis.span() + between(2, 4));
+      weights.push_back(axis.size);
+    }
+    const auto build = transposed ? ops::conv_transpose : ops::conv;
+    check_kernel("conv_gemm", fused(build(operand(x), operand(weights), window, groups), 1));
+  }
+}
+
+TEST(CpuMatMul, MatchesOnAwkwardSizes) {
+  const std::pair<Shape, Shape> cases[] = {
+      {{1, 1}, {1, 1}},     {{1, 530}, {530, 270}},       {{151, 33}, {33, 17}},        {{2, 3, 7, 9}, {9, 8}},
+      {{5, 9}, {3, 9, 24}}, {{2, 1, 5, 9}, {1, 3, 9, 4}}, {{2, 3, 5, 9}, {2, 1, 9, 4}}, {{4, 0}, {0, 3}}};
+  for (const auto& [a, b] : cases) {
+    const Value product = ops::matmul(operand(a), operand(b));
+    check_with_epilogue("gemm", product, product.rank() - 1);
+  }
+}
+
+TEST(CpuMatMul, LeavesIntegersAndDoublesToTheReference) {
+  for (const DType dtype : {DType::I32, DType::F64}) {
+    check_kernel("reference", ops::matmul(operand({3, 5}, dtype), operand({5, 4}, dtype)));
+  }
+}
+
+TEST(CpuAttention, Matches) {
+  const Value q = operand({2, 3, 53, 20});
+  const Value k = operand({2, 3, 35, 20});
+  const Value v = operand({2, 3, 35, 9});
+  for (const Value& mask : {Value(), operand({2, 1, 1, 35}), operand({53, 35}), operand({53, 1})}) {
+    check_kernel("attention", ops::attention(q, k, v, mask, 0.3F));
+  }
+  check_kernel("attention", ops::attention(operand({3, 4}), operand({0, 4}), operand({0, 2}), {}, 1));
+}
+
+TEST(CpuAttention, MatchesOnFullyMaskedRows) {
+  const Value mask = values({2, 2}, {-INFINITY, -INFINITY, 0, -INFINITY});
+  for (const bool zero : {false, true}) {
+    check_kernel("attention", ops::attention(operand({2, 4}), operand({2, 4}), operand({2, 3}), mask, 1, zero));
+  }
+}
+
+TEST(CpuPool, Matches) {
+  for (const Pool::Kind kind : {Pool::Max, Pool::Average, Pool::PaddedAverage}) {
+    check_kernel("pool", ops::pool(kind, operand({2, 19, 14, 12}), square(3, 2, 1), true));
+    check_kernel("pool", ops::pool(kind, operand({1, 1, 9}), {{2, 1, 3, 2, 0}}));
+    check_kernel("pool", ops::pool(kind, operand({1, 8, 4, 5, 6}), Window(3, {2, 2})));
+    check_kernel("pool", ops::pool(kind, values({1, 1, 4}, {NAN, 1, 2, NAN}), {{2}}));
+  }
+}
+
+TEST(CpuResize, Matches) {
+  for (const Interpolation how : {Interpolation::Nearest, Interpolation::Linear, Interpolation::Cubic}) {
+    check_kernel("resize", ops::resize(operand({2, 11, 5, 9}), {{2, 10, 2}, {3, 4}}, {how}));
+    check_kernel("resize", ops::resize(operand({3, 4, 5}), {{2, 7}, {0, 5}, {1, 2}}, {how}));
+  }
+}
+
+TEST(CpuPad, Matches) {
+  for (const PadMode mode : {PadMode::Constant, PadMode::Reflect, PadMode::Edge, PadMode::Wrap}) {
+    check_kernel("pad", ops::pad(operand({2, 3, 4}), {0, 5, 1}, {1, 0, 2}, mode, operand({})));
+    check_kernel("pad", ops::pad(operand({5, 4}), {-1, 2}, {2, -3}, mode, operand({})));
+  }
+  check_kernel("pad", ops::pad(operand({0, 2}), {1, 0}, {1, 1}, PadMode::Constant, operand({})));
+}
+
+TEST(CpuSoftmax, Matches) {
+  for (const bool log : {false, true}) {
+    for (const int axis : {0, 1, 2}) check_kernel("softmax", ops::softmax(operand({2, 16, 37}), axis, log));
+    check_kernel("softmax", ops::softmax(values({3, 2}, {1000, 999, -INFINITY, 0, NAN, 0}), 1, log));
+  }
+}
+
+TEST(CpuMoments, MatchOnEverySetOfAxes) {
+  const Value x = operand({2, 70, 1, 3, 5});
+  for (int set = 1; set < 32; ++set) {
+    std::vector<int> axes;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if ((set >> axis & 1) != 0) axes.push_back(axis);
+    }
+    check_kernel("sum", ops::reduce(set % 2 == 0 ? Reduce::Sum : Reduce::Mean, x, axes));
+    check_kernel("normalize", fused(ops::normalize(x, axes, 1e-2F, set % 3 != 0), 1));
+  }
+  check_kernel("sum", ops::reduce(Reduce::Sum, operand({3, 0}), {1}));
+}
+
+TEST(CpuMoments, KeepASmallVarianceAroundALargeMean) {
+  check_kernel("normalize", ops::normalize(values({4}, {4096.25, 4096.5, 4095.75, 4095.5}), {0}, 1e-5F));
+}
+
+TEST(CpuMap, VectorFunctionsMatch) {
+  const Value extremes = values({9}, {0, 1e-4, -2.5, 3.5, 100, -100, INFINITY, -INFINITY, NAN});
+  for (const Fn fn : {Fn::Add, Fn::Mul, Fn::Max, Fn::Min, Fn::Relu, Fn::Erf, Fn::Tanh, Fn::Round, Fn::Sigmoid,
+                      Fn::Silu, Fn::Gelu, Fn::GeluTanh}) {
+    SCOPED_TRACE(info_of(fn).name);
+    for (const Value& x : {operand({3, 21, 9}), extremes}) {
+      check_kernel("map", ops::call(fn, info_of(fn).arity == 1 ? Values{x} : Values{x, operand({9})}));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kiln::cpu

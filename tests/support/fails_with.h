@@ -1,0 +1,16 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "core/error.h"
+
+namespace kiln {
+
+/// Matches a callable that throws an Error with that code, whose message contains `phrase`.
+inline auto fails_with(ErrorCode code, const std::string& phrase) {
+  return ::testing::Throws<Error>(
+      ::testing::AllOf(::testing::Property(&Error::code, code),
+                       ::testing::Property(&Error::what, ::testing::HasSubstr(phrase))));
+}
+
+}  // namespace kiln
