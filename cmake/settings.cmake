@@ -14,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-pedantic-errors>)
 add_compile_definitions(KILN_VERSION="${PROJECT_VERSION}")
 if(WIN32)
   add_compile_definitions(NOMINMAX= WIN32_LEAN_AND_MEAN=)
