@@ -1,11 +1,6 @@
 # The `kiln` command, a client of the public API alone.
 
 kiln_find_sources(sources GLOB cli/*.cpp)
-if(NOT sources OR NOT EXISTS ${PROJECT_SOURCE_DIR}/src/capi)
-  add_custom_target(kiln_cli)
-  return()
-endif()
-
 add_executable(kiln_cli ${sources})
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 # It does no heavy work, and optimising CLI11 and the JSON library would triple its build time.
