@@ -204,7 +204,8 @@ struct Dim::Algebra {
     }
     const Interval bounds = range(dim);
     const auto scale = static_cast<double>(divisor);
-    return call(Atom::FloorDiv, dim, divisor, {std::floor(bounds.low / scale), std::floor(bounds.high / scale)});
+    return call(Atom::FloorDiv, dim, divisor,
+                {std::floor(bounds.low / scale), std::floor(bounds.high / scale)});
   }
 
   static Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
@@ -257,8 +258,8 @@ bool operator==(const Dim& a, const Dim& b) {
   if (a.constant_ != b.constant_) return false;
   if (a.terms_ == b.terms_) return true;
   return a.terms_ && b.terms_ && std::ranges::equal(*a.terms_, *b.terms_, [](const auto& x, const auto& y) {
-    return x.coefficient == y.coefficient && Dim::Algebra::alike(x, y);
-  });
+           return x.coefficient == y.coefficient && Dim::Algebra::alike(x, y);
+         });
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
@@ -292,7 +293,8 @@ Dim floor_div(const Dim& a, const Dim& b) {
   }
   if (const std::optional<Dim> exact = Dim::Algebra::divide_exactly(a, b)) return *exact;
   const double reach = std::max(std::abs(a.lowest()), std::abs(a.highest()));
-  return Dim::Algebra::call(Dim::Atom::FloorDiv, a, b, {a.lowest() >= 0 && b.lowest() >= 0 ? 0 : -reach, reach});
+  return Dim::Algebra::call(Dim::Atom::FloorDiv, a, b,
+                            {a.lowest() >= 0 && b.lowest() >= 0 ? 0 : -reach, reach});
 }
 
 Dim min(const Dim& a, const Dim& b) {

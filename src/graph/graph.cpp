@@ -57,7 +57,8 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter) {
     known.insert(value);
     uses[value] += old_uses.at(old);
     if (const std::optional<Value> better = rewriter(value, uses); better && *better != value) {
-      for (const Value& made : topological_order({*better}, [&](const Value& v) { return known.contains(v); })) {
+      for (const Value& made :
+           topological_order({*better}, [&](const Value& v) { return known.contains(v); })) {
         if (made->label.empty()) made->label = old->label;
         known.insert(made);
       }

@@ -40,7 +40,8 @@ AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, c
 
   // Heads that were split from one row of the queries are joined into one again.
   const Value& queries = node.input(0);
-  AxisOrder order = queries->constant ? row_major_order(node.rank()) : memory_order(layouts.at(queries), typical);
+  AxisOrder order =
+      queries->constant ? row_major_order(node.rank()) : memory_order(layouts.at(queries), typical);
   std::ranges::stable_partition(order, [&](int axis) { return axis != node.rank() - 1; });
   return order;
 }

@@ -16,8 +16,8 @@ struct Block {
 };
 
 size_t padded_bytes(const Buffer& buffer, const Bindings& bindings) {
-  const auto bytes = static_cast<size_t>(element_count(Extents{buffer.elements.evaluate(bindings)})) *
-                     size_of(buffer.dtype);
+  const auto bytes =
+      static_cast<size_t>(element_count(Extents{buffer.elements.evaluate(bindings)})) * size_of(buffer.dtype);
   return (bytes + MemoryPlan::kAlignment - 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
 }
 

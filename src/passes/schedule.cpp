@@ -60,14 +60,15 @@ class Scheduler {
   void offer(const Value& node, const View& home) {
     if (node->constant || node.as<Input>() || node.dtype() != home.dtype) return;
     if (is_view(node) && !view_before(node, home)) return;
-    if (uses_.at(node) == 1 || innermost_axis(home, typical_) == innermost_axis(preferred_.at(node), typical_)) {
+    if (uses_.at(node) == 1 ||
+        innermost_axis(home, typical_) == innermost_axis(preferred_.at(node), typical_)) {
       homes_.emplace(node, home);
     }
   }
 
   void place(const Value& node) {
-    const bool needs_copy = node.as<Reshape>() && !node.input(0)->constant &&
-                            !view_after(node, preferred_.at(node.input(0)));
+    const bool needs_copy =
+        node.as<Reshape>() && !node.input(0)->constant && !view_after(node, preferred_.at(node.input(0)));
     if (!homes_.contains(node) && (needs_copy || node.as<Concat>())) homes_.emplace(node, add_scratch(node));
     const auto found = homes_.find(node);
     if (found == homes_.end()) return;
@@ -98,7 +99,8 @@ class Scheduler {
 
   // A constant that is read element by element is stored in the order in which it is read.
   View constant_in_order(const Value& value, const View& output) {
-    if (std::ranges::count(value.shape(), Dim(1)) + 1 >= value.rank() || value.as<Expand>()) return view_of(value);
+    if (std::ranges::count(value.shape(), Dim(1)) + 1 >= value.rank() || value.as<Expand>())
+      return view_of(value);
     const AxisOrder order = memory_order(output, typical_);
     if (std::ranges::is_sorted(order)) return view_of(value);
     Shape shape(output.rank() - value.rank(), 1);
@@ -112,7 +114,8 @@ class Scheduler {
   View with_contiguous_axis(const Value& value, int axis) {
     const View view = view_of(value);
     if (view.strides[axis] == 1 || view.shape[axis] == 1) return view;
-    if (const auto found = reordered_.find(value); found != reordered_.end() && found->second.strides[axis] == 1) {
+    if (const auto found = reordered_.find(value);
+        found != reordered_.end() && found->second.strides[axis] == 1) {
       return found->second;
     }
     AxisOrder order = row_major_order(view.rank());
@@ -138,8 +141,9 @@ class Scheduler {
     if (found == homes_.end()) {
       if (const std::optional<View> view = view_after(node, source)) return *view;
     }
-    const View home =
-        found != homes_.end() ? found->second : add_buffer(Buffer::Scratch, node->type, row_major_order(node.rank()));
+    const View home = found != homes_.end()
+                          ? found->second
+                          : add_buffer(Buffer::Scratch, node->type, row_major_order(node.rank()));
     copy(source, view_before(node, home).value(), node->label);
     return home;
   }
@@ -179,7 +183,8 @@ class Scheduler {
 Value Program::constant(const View& view) const {
   const Value& value = buffers[view.buffer].constant;
   if (!value || value.shape() != view.shape) return {};
-  return same_elements(view, dense_view(view.buffer, value->type, row_major_order(value.rank()))) ? value : Value();
+  return same_elements(view, dense_view(view.buffer, value->type, row_major_order(value.rank()))) ? value
+                                                                                                  : Value();
 }
 
 Program schedule(const Graph& graph, const Bindings& typical) { return Scheduler(graph, typical).run(); }

@@ -1,0 +1,151 @@
+#include "backend/cuda/gpu.h"
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "core/error.h"
+
+namespace kiln::cuda {
+namespace {
+
+CUdevice device_at(int index) {
+  const int count = driver().gpu_count;
+  if (index < 0 || index >= count) {
+    fail(ErrorCode::Device, "there is no GPU cuda:{}; this machine has {}, numbered from 0", index, count);
+  }
+  CUdevice device = 0;
+  check(driver().cuDeviceGet(&device, index), "being found");
+  return device;
+}
+
+std::shared_ptr<CUevent_st> make_event(const Gpu& gpu) {
+  CUevent event = nullptr;
+  check(driver().cuEventCreate(&event, CU_EVENT_DEFAULT), "creating an event");
+  return gpu.own(event, driver().cuEventDestroy);
+}
+
+}  // namespace
+
+GpuInfo gpu_info(int index) {
+  const CUdevice device = device_at(index);
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    check(driver().cuDeviceGetAttribute(&value, which, device), "describing itself");
+    return value;
+  };
+  GpuInfo info;
+  std::array<char, 256> name{};
+  check(driver().cuDeviceGetName(name.data(), name.size() - 1, device), "describing itself");
+  check(driver().cuDeviceTotalMem(&info.memory_bytes, device), "describing itself");
+  info.name = name.data();
+  info.target = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                 attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                 attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+  return info;
+}
+
+Gpu::Gpu(int index) : info_(gpu_info(index)) {
+  check(driver().cuDevicePrimaryCtxRetain(&context_, device_at(index)), "starting");
+}
+
+const Gpu& Gpu::at(int index) {
+  struct Started {
+    std::mutex mutex;
+    std::map<int, Gpu> gpus;
+  };
+  // Never destroyed, because an engine may be released while the process ends.
+  static auto* const started = new Started();
+  const std::scoped_lock lock(started->mutex);
+  const auto found = started->gpus.find(index);
+  return found != started->gpus.end() ? found->second : started->gpus.emplace(index, Gpu(index)).first->second;
+}
+
+Gpu::Scope::Scope(const Gpu& gpu) { check(driver().cuCtxPushCurrent(gpu.context_), "being selected"); }
+
+Gpu::Scope::~Scope() {
+  CUcontext context = nullptr;
+  driver().cuCtxPopCurrent(&context);
+}
+
+void Gpu::quietly(const std::function<void()>& action) const {
+  // This fails only once the driver has shut down, which frees everything anyway.
+  if (driver().cuCtxPushCurrent(context_) != CUDA_SUCCESS) return;
+  action();
+  CUcontext context = nullptr;
+  driver().cuCtxPopCurrent(&context);
+}
+
+DeviceMemory::DeviceMemory(const Gpu& gpu, size_t bytes) : bytes_(bytes) {
+  CUdeviceptr address = 0;
+  check(driver().cuMemAlloc(&address, std::max<size_t>(bytes, 1)),
+        fmt::format("allocating {:.1f} MB", static_cast<double>(bytes) / 1e6));
+  memory_ = gpu.own(reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+                    [address](void*) { driver().cuMemFree(address); });
+}
+
+FaultWord::FaultWord(const Gpu& gpu) {
+  void* word = nullptr;
+  check(driver().cuMemHostAlloc(&word, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP), "mapping host memory");
+  word_ = gpu.own(static_cast<int*>(word), driver().cuMemFreeHost);
+  *word_ = 0;
+  check(driver().cuMemHostGetDevicePointer(&address_, word, 0), "mapping host memory");
+}
+
+int FaultWord::take() { return std::exchange(*word_, 0); }
+
+Stream::Stream(const Gpu& gpu) : gpu_(&gpu), start_(make_event(gpu)), end_(make_event(gpu)) {
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
+  stream_ = gpu.own(stream, driver().cuStreamDestroy);
+}
+
+void Stream::upload(CUdeviceptr to, const void* from, size_t bytes) const {
+  if (bytes > 0) check(driver().cuMemcpyHtoDAsync(to, from, bytes, handle()), "receiving a tensor");
+}
+
+void Stream::download(void* to, CUdeviceptr from, size_t bytes) const {
+  if (bytes > 0) check(driver().cuMemcpyDtoHAsync(to, from, bytes, handle()), "returning a tensor");
+}
+
+void Stream::fill(CUdeviceptr to, unsigned char byte, size_t bytes) const {
+  if (bytes > 0) check(driver().cuMemsetD8Async(to, byte, bytes, handle()), "clearing memory");
+}
+
+void Stream::synchronize() const { check(driver().cuStreamSynchronize(handle()), "running"); }
+
+CapturedGraph Stream::capture(const std::function<void()>& launches) const {
+  const Driver& api = driver();
+  check(api.cuStreamBeginCapture(handle(), CU_STREAM_CAPTURE_MODE_RELAXED), "recording a graph");
+  CUgraph recorded = nullptr;
+  try {
+    launches();
+  } catch (...) {
+    if (api.cuStreamEndCapture(handle(), &recorded) == CUDA_SUCCESS) api.cuGraphDestroy(recorded);
+    throw;
+  }
+  check(api.cuStreamEndCapture(handle(), &recorded), "recording a graph");
+  const auto owner = gpu_->own(recorded, api.cuGraphDestroy);
+  CUgraphExec graph = nullptr;
+  check(api.cuGraphInstantiateWithFlags(&graph, recorded, 0), "preparing a graph");
+  return gpu_->own(graph, api.cuGraphExecDestroy);
+}
+
+void Stream::launch(const CapturedGraph& graph) const {
+  check(driver().cuGraphLaunch(graph.get(), handle()), "launching a graph");
+}
+
+double Stream::time(const CapturedGraph& graph) const {
+  const Driver& api = driver();
+  check(api.cuEventRecord(start_.get(), handle()), "timing");
+  launch(graph);
+  check(api.cuEventRecord(end_.get(), handle()), "timing");
+  check(api.cuEventSynchronize(end_.get()), "running");
+  float milliseconds = 0;
+  check(api.elapsed_time(&milliseconds, start_.get(), end_.get()), "timing");
+  return milliseconds;
+}
+
+}  // namespace kiln::cuda

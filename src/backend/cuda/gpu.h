@@ -1,0 +1,103 @@
+// A GPU, and owners for what the driver allocates on it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "backend/cuda/driver.h"
+#include "backend/cuda/target.h"
+
+namespace kiln::cuda {
+
+struct GpuInfo {
+  std::string name;
+  Target target;
+  size_t memory_bytes = 0;
+};
+
+/// Asks the driver without starting the GPU. Throws Device if there is no such GPU.
+GpuInfo gpu_info(int index);
+
+/// A GPU's primary context, which is shared with any other CUDA code in the process and lasts until it ends.
+class Gpu {
+ public:
+  static const Gpu& at(int index);
+
+  const GpuInfo& info() const { return info_; }
+
+  /// Makes the GPU current on this thread for as long as it lives. Every driver call needs one.
+  class Scope {
+   public:
+    explicit Scope(const Gpu& gpu);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+  };
+
+  /// Owns a driver object. `release` runs with the GPU current, on whichever thread lets go last.
+  template <class T, class Release>
+  std::shared_ptr<T> own(T* object, Release release) const {
+    return std::shared_ptr<T>(object, [this, release](T* owned) { quietly([&] { release(owned); }); });
+  }
+
+ private:
+  explicit Gpu(int index);
+  void quietly(const std::function<void()>& action) const;
+
+  GpuInfo info_;
+  CUcontext context_ = nullptr;
+};
+
+class DeviceMemory {
+ public:
+  DeviceMemory() = default;
+  DeviceMemory(const Gpu& gpu, size_t bytes);
+
+  CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(memory_.get()); }
+  size_t size() const { return bytes_; }
+
+ private:
+  std::shared_ptr<void> memory_;
+  size_t bytes_ = 0;
+};
+
+/// A word of host memory in which a kernel reports bad data.
+class FaultWord {
+ public:
+  explicit FaultWord(const Gpu& gpu);
+
+  CUdeviceptr address() const { return address_; }
+  /// Reads and clears it. The stream must be idle.
+  int take();
+
+ private:
+  std::shared_ptr<int> word_;
+  CUdeviceptr address_ = 0;
+};
+
+using CapturedGraph = std::shared_ptr<CUgraphExec_st>;
+
+class Stream {
+ public:
+  explicit Stream(const Gpu& gpu);
+
+  CUstream handle() const { return stream_.get(); }
+  void upload(CUdeviceptr to, const void* from, size_t bytes) const;
+  void download(void* to, CUdeviceptr from, size_t bytes) const;
+  void fill(CUdeviceptr to, unsigned char byte, size_t bytes) const;
+  void synchronize() const;
+
+  /// Records the kernels that `launches` puts on this stream, without running them.
+  CapturedGraph capture(const std::function<void()>& launches) const;
+  void launch(const CapturedGraph& graph) const;
+  /// Runs a graph to its end, and returns the milliseconds between events on either side of it.
+  double time(const CapturedGraph& graph) const;
+
+ private:
+  const Gpu* gpu_;
+  std::shared_ptr<CUstream_st> stream_;
+  std::shared_ptr<CUevent_st> start_;
+  std::shared_ptr<CUevent_st> end_;
+};
+
+}  // namespace kiln::cuda

@@ -1,0 +1,31 @@
+// Convolution and matmul as one product: Out[batch, m, n] = sum over k of A[batch, m, k] * B[batch, n, k].
+// A row m is an output pixel and a depth k is a window tap and a channel, so A's coordinates are batch,
+// image, depth, height, width and channel. A matmul has no window, and each of its rows is an image.
+#pragma once
+
+#include "window.cuh"
+
+struct Pixel {
+  int image;
+  int position[3];
+};
+
+KILN_DEVICE Pixel pixel_of(const Args& args, unsigned row) {
+  Pixel pixel;
+#pragma unroll
+  for (int axis = 2; axis >= 0; --axis) {
+    const unsigned size = output_size(args, axis);
+    pixel.position[axis] = row % size;
+    row /= size;
+  }
+  pixel.image = row;
+  return pixel;
+}
+
+/// Asks for constant weights to be brought into the L2 cache, while the previous kernel still runs.
+KILN_DEVICE void prefetch_weights(const Args& args, int threads) {
+  const char* weights = static_cast<const char*>(args.pointers[kWeightsPointer]);
+  for (unsigned line = blockIdx.x * threads + threadIdx.x; line < kPrefetchLines; line += gridDim.x * threads) {
+    asm volatile("prefetch.L2 [%0];" ::"l"(weights + line * 128));
+  }
+}

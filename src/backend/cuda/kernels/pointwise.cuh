@@ -1,0 +1,18 @@
+// For kernels in which each thread makes kVector neighbouring elements of the result on its own.
+#pragma once
+
+/// Finds this thread's coordinates; false if it has no work.
+KILN_DEVICE bool begin_pointwise(const Args& args, int (&at)[kRank]) {
+  let_next_kernel_start();
+  const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
+  unsigned rest = thread;
+#pragma unroll
+  for (int place = kRank - 1; place >= 0; --place) {
+    const int axis = axis_in_place(place);
+    const unsigned count = threads_along(args, axis);
+    at[axis] = int(place == 0 ? rest : rest % count) * (axis == kVectorAxis ? kVector : 1);
+    rest /= count;
+  }
+  wait_for_previous_kernel();
+  return thread < unsigned(THREAD_COUNT);
+}

@@ -1,0 +1,155 @@
+#include "backend/cuda/launch.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "ops/evaluate.h"
+
+namespace kiln::cuda {
+namespace {
+
+template <class T>
+std::vector<T> evaluated(const Shape& dims, const Bindings& bindings, size_t factor = 1) {
+  std::vector<T> values;
+  for (const Dim& dim : dims)
+    values.push_back(static_cast<T>(dim.evaluate(bindings) * static_cast<int64_t>(factor)));
+  return values;
+}
+
+CUtensorMap encode(const TensorMap& map, CUdeviceptr address, const Bindings& bindings) {
+  const size_t element = size_of(map.address.dtype);
+  const auto type = element == 2 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16 : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+  const auto swizzle = map.box_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                       : map.box_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                             : CU_TENSOR_MAP_SWIZZLE_32B;
+  const auto shape = evaluated<cuuint64_t>(map.shape, bindings);
+  const auto strides = evaluated<cuuint64_t>(map.strides, bindings, element);
+  const std::array box{static_cast<cuuint32_t>(map.box_bytes / element), static_cast<cuuint32_t>(map.box_rows)};
+  std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
+  auto* const data = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+
+  CUtensorMap encoded;
+  CUresult result = CUDA_SUCCESS;
+  if (map.windows) {
+    std::ranges::copy(map.windows->strides, steps.begin() + 1);
+    result =
+        driver().cuTensorMapEncodeIm2col(&encoded, type, shape.size(), data, shape.data(), strides.data(),
+                                         evaluated<int>(map.windows->lower_corner, bindings).data(),
+                                         evaluated<int>(map.windows->upper_corner, bindings).data(), box[0],
+                                         box[1], steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  } else {
+    result =
+        driver().cuTensorMapEncodeTiled(&encoded, type, shape.size(), data, shape.data(), strides.data(),
+                                        box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  }
+  check(result, "describing a tensor to its copy engine");
+  return encoded;
+}
+
+template <class T>
+void append(std::vector<std::byte>& bytes, const T& value) {
+  const auto* first = reinterpret_cast<const std::byte*>(&value);
+  bytes.insert(bytes.end(), first, first + sizeof(T));
+}
+
+}  // namespace
+
+Frame make_frame(const Bindings& bindings, const MemoryPlan& plan, const DeviceMemory& arena,
+                 const FaultWord& fault) {
+  Frame frame{bindings, {}, fault.address()};
+  for (const size_t offset : plan.offsets) frame.buffers.push_back(arena.address() + offset);
+  return frame;
+}
+
+void check_index_range(const Program& program, const Bindings& bindings) {
+  // A tile may reach a little past the last row.
+  constexpr int64_t kMostElements = 2'147'000'000;
+  for (const Step& step : program.steps) {
+    const auto check_view = [&](const View& view) {
+      const int64_t elements = std::max(element_count(evaluate(view.shape, bindings)),
+                                        program.buffers[view.buffer].elements.evaluate(bindings));
+      if (elements <= kMostElements) return;
+      fail(ErrorCode::Unsupported,
+           "{} uses a tensor of {} elements, and the limit on a GPU is {}; use a smaller batch or image, or "
+           "the CPU",
+           step.label, elements, kMostElements);
+    };
+    std::ranges::for_each(step.inputs, check_view);
+    check_view(step.output);
+  }
+}
+
+CUdeviceptr LoadedKernel::resolve(size_t place, const Address& address, const Frame& frame) const {
+  CUdeviceptr base = constants_[place].address();
+  if (base == 0) base = address.buffer >= 0 ? frame.buffers[address.buffer] : frame.fault_word;
+  return base + address.offset.evaluate(frame.bindings) * size_of(address.dtype);
+}
+
+void LoadedKernel::launch(const Frame& frame, const Stream& stream) const {
+  // The layout of Args in common.cuh.
+  std::vector<std::byte> args;
+  size_t place = 0;
+  for (const TensorMap& map : kernel_.maps)
+    append(args, encode(map, resolve(place++, map.address, frame), frame.bindings));
+  for (const Address& address : kernel_.pointers) append(args, resolve(place++, address, frame));
+  for (const Dim& value : kernel_.values) append(args, value.evaluate(frame.bindings));
+  args.resize(args.size() + sizeof(CUtensorMap));
+
+  CUlaunchAttribute overlap{};
+  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  overlap.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(kernel_.blocks.evaluate(frame.bindings)),
+                              .gridDimY = 1,
+                              .gridDimZ = 1,
+                              .blockDimX = static_cast<unsigned>(kernel_.threads),
+                              .blockDimY = 1,
+                              .blockDimZ = 1,
+                              .sharedMemBytes = static_cast<unsigned>(kernel_.shared_bytes),
+                              .hStream = stream.handle(),
+                              .attrs = &overlap,
+                              .numAttrs = overlaps_ ? 1U : 0U};
+  void* parameter = args.data();
+  check(driver().cuLaunchKernelEx(&config, function_, &parameter, nullptr), "launching " + name_);
+}
+
+DeviceMemory Loader::upload(const Value& constant) {
+  if (!constant) return {};
+  if (const auto found = constants_.find(constant); found != constants_.end()) return found->second;
+  const Tensor tensor = evaluate_constant(constant);
+  const DeviceMemory memory(gpu_, tensor.byte_size());
+  stream_.upload(memory.address(), tensor.data(), tensor.byte_size());
+  stream_.synchronize();
+  return constants_[constant] = memory;
+}
+
+LoadedKernel Loader::load(const Kernel& kernel, const std::string& binary) {
+  LoadedKernel loaded;
+  loaded.name_ = kernel.name();
+  loaded.kernel_ = kernel;
+  loaded.kernel_.source = std::string();
+  loaded.overlaps_ = target_.overlaps_kernels();
+  const auto take_constant = [&](Address& address) {
+    loaded.constants_.push_back(upload(std::exchange(address.constant, {})));
+  };
+  for (TensorMap& map : loaded.kernel_.maps) take_constant(map.address);
+  std::ranges::for_each(loaded.kernel_.pointers, take_constant);
+
+  const std::string doing = "loading " + loaded.name_;
+  std::shared_ptr<CUmod_st>& module = modules_[kernel.source];
+  if (!module) {
+    CUmodule handle = nullptr;
+    check(driver().cuModuleLoadData(&handle, binary.c_str()), doing);
+    module = gpu_.own(handle, driver().cuModuleUnload);
+  }
+  loaded.module_ = module;
+  check(driver().cuModuleGetFunction(&loaded.function_, module.get(), kernel.function.c_str()), doing);
+  check(driver().cuFuncSetAttribute(loaded.function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                    kernel.shared_bytes),
+        doing);
+  return loaded;
+}
+
+}  // namespace kiln::cuda

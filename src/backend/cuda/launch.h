@@ -1,0 +1,62 @@
+// Puts compiled kernels and their constants on the GPU, and launches them.
+#pragma once
+
+#include <unordered_map>
+
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/kernel.h"
+#include "passes/memory_plan.h"
+
+namespace kiln::cuda {
+
+/// Where a program's buffers lie, for one shape.
+struct Frame {
+  Bindings bindings;
+  std::vector<CUdeviceptr> buffers;
+  CUdeviceptr fault_word = 0;
+};
+
+Frame make_frame(const Bindings& bindings, const MemoryPlan& plan, const DeviceMemory& arena,
+                 const FaultWord& fault);
+
+/// Throws Unsupported if a tensor is too large for the kernels' 32-bit indices.
+void check_index_range(const Program& program, const Bindings& bindings);
+
+/// A kernel on the GPU. It shares the ownership of its code and constants, and holds no host copy of either.
+class LoadedKernel {
+ public:
+  const std::string& name() const { return name_; }
+  const std::vector<DeviceMemory>& constants() const { return constants_; }
+  void launch(const Frame& frame, const Stream& stream) const;
+
+ private:
+  friend class Loader;
+
+  CUdeviceptr resolve(size_t place, const Address& address, const Frame& frame) const;
+
+  std::string name_;
+  Kernel kernel_;
+  std::shared_ptr<CUmod_st> module_;
+  CUfunction function_ = nullptr;
+  std::vector<DeviceMemory> constants_;  // For each tensor map and then each pointer; empty if not constant.
+  bool overlaps_ = false;
+};
+
+/// Loads each binary and each constant once, however many kernels use it.
+class Loader {
+ public:
+  Loader(const Gpu& gpu, const Target& target) : gpu_(gpu), target_(target), stream_(gpu) {}
+
+  LoadedKernel load(const Kernel& kernel, const std::string& binary);
+
+ private:
+  DeviceMemory upload(const Value& constant);
+
+  const Gpu& gpu_;
+  Target target_;
+  Stream stream_;
+  std::unordered_map<std::string, std::shared_ptr<CUmod_st>> modules_;
+  std::unordered_map<Value, DeviceMemory> constants_;
+};
+
+}  // namespace kiln::cuda

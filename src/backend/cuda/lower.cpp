@@ -1,0 +1,82 @@
+#include "backend/cuda/lower.h"
+
+#include "ops/ops.h"
+#include "passes/strides.h"
+
+namespace kiln::cuda {
+
+Dim Task::resolve(const Dim& dim) const {
+  return sizes == Sizes::Specialised ? dim.evaluate(lowering.opt()) : dim;
+}
+
+Shape Task::resolve(const Shape& shape) const {
+  return sizes == Sizes::Specialised ? to_shape(evaluate(shape, lowering.opt())) : shape;
+}
+
+int64_t Task::typical(const Dim& dim) const {
+  // A general kernel serves the other shapes, which are mostly larger, and a tile that is too large for
+  // a small shape costs less than one that is too small for a large shape.
+  constexpr int64_t kGrowth = 4;
+  return std::max<int64_t>(dim.evaluate(lowering.opt()), 1) * (dim.is_constant() ? 1 : kGrowth);
+}
+
+std::vector<int> Task::memory_order(const View& view) const { return kiln::memory_order(view, lowering.opt()); }
+
+Access Task::access(const View& view, const std::vector<std::vector<int>>& coordinates) const {
+  Access result{{lowering.program().buffers[view.buffer].constant, view.buffer, view.dtype, view.offset}, {}};
+  for (const std::vector<int>& axes : coordinates) result.coordinates.push_back(along(view, axes));
+  return result;
+}
+
+std::vector<View> Task::fused_views(size_t first_input) const {
+  std::vector<View> views{step.output};
+  for (size_t i = first_input; i < step.inputs.size(); ++i) {
+    views.push_back(broadcast(step.inputs[i], step.output.shape));
+  }
+  return views;
+}
+
+Value Lowering::packed(const Value& weights, const std::string& packing, const std::function<Value()>& make) {
+  Value& entry = packed_[{weights.get(), packing}];
+  if (!entry) entry = make();
+  return entry;
+}
+
+std::vector<Kernel> Lowering::candidates(size_t step, Sizes sizes, size_t per_family) {
+  Task task{*this, target_, precision_, sizes, program_.steps[step], static_cast<int>(step), per_family};
+  const auto resolve = [&](View& view) {
+    view = {view.buffer, view.dtype, task.resolve(view.shape), task.resolve(view.strides),
+            task.resolve(view.offset)};
+  };
+  for (View& input : task.step.inputs) resolve(input);
+  resolve(task.step.output);
+
+  const Step& it = task.step;
+  if (it.as<MatMul>() || (it.as<Conv>() && !is_depthwise(it))) return lower_product(task);
+  if (it.as<Attention>()) return lower_attention(task);
+  if (it.as<Reduce>() || it.as<Softmax>() || it.as<Normalize>()) return lower_rows(task);
+  return lower_pointwise(task);
+}
+
+bool is_depthwise(const Step& step) {
+  const auto* conv = step.as<Conv>();
+  return conv != nullptr && step.inputs[0].shape[1] == conv->groups && step.output.shape[1] == conv->groups;
+}
+
+Window three_axes(const Task& task, const Window& window) {
+  Window result(3 - window.size());
+  for (WindowAxis axis : window) {
+    axis.pad_before = task.resolve(axis.pad_before);
+    axis.pad_after = task.resolve(axis.pad_after);
+    result.push_back(axis);
+  }
+  return result;
+}
+
+Shape spatial_sizes(const View& view) {
+  Shape sizes(5 - view.rank(), 1);
+  sizes.insert(sizes.end(), view.shape.begin() + 2, view.shape.end());
+  return sizes;
+}
+
+}  // namespace kiln::cuda

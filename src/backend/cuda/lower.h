@@ -1,0 +1,80 @@
+// Turns a program's steps into candidate kernels. It needs no GPU.
+#pragma once
+
+#include <map>
+
+#include "backend/cuda/prelude.h"
+#include "backend/cuda/target.h"
+#include "passes/pipeline.h"
+
+namespace kiln::cuda {
+
+enum class Sizes {
+  Specialised,  ///< Every size is a literal, so the kernel serves only the opt shape.
+  General       ///< Dynamic sizes are arguments.
+};
+
+class Lowering;
+
+/// A step, and everything that decides which kernels can run it.
+struct Task {
+  Lowering& lowering;
+  const Target& target;
+  Precision precision;
+  Sizes sizes;
+  Step step;  ///< With its views already passed through resolve().
+  int number;
+  /// The most candidates wanted from each family of kernels.
+  size_t wanted;
+
+  Dim resolve(const Dim& dim) const;
+  Shape resolve(const Shape& shape) const;
+  /// The value that choices should assume.
+  int64_t typical(const Dim& dim) const;
+  /// `view`'s axes from the outermost in memory to the innermost.
+  std::vector<int> memory_order(const View& view) const;
+
+  /// One coordinate for each list of axes.
+  Access access(const View& view, const std::vector<std::vector<int>>& coordinates) const;
+  /// The output, and then the inputs from `first_input` on broadcast to it.
+  std::vector<View> fused_views(size_t first_input) const;
+  Prelude prelude(std::string function) const { return {std::move(function), precision == Precision::Fp16}; }
+};
+
+class Lowering {
+ public:
+  Lowering(const Program& program, const Target& target, Precision precision, Bindings opt)
+      : program_(program), target_(target), precision_(precision), opt_(std::move(opt)) {}
+
+  /// The kernels worth timing for a step, the cost model's favourite first. There is at least one.
+  std::vector<Kernel> candidates(size_t step, Sizes sizes, size_t per_family);
+
+  const Program& program() const { return program_; }
+  const Bindings& opt() const { return opt_; }
+  /// A rearranged constant. Kernels that name the same `packing` of the same weights share one copy.
+  Value packed(const Value& weights, const std::string& packing, const std::function<Value()>& make);
+
+ private:
+  const Program& program_;
+  Target target_;
+  Precision precision_;
+  Bindings opt_;
+  std::map<std::pair<const Node*, std::string>, Value> packed_;
+};
+
+std::vector<Kernel> lower_pointwise(const Task& task);
+std::vector<Kernel> lower_rows(const Task& task);
+std::vector<Kernel> lower_attention(const Task& task);
+std::vector<Kernel> lower_product(const Task& task);
+
+/// Writes what pointwise.cuh reads, and finishes the kernel. `order` lists the coordinates from the one
+/// that changes least between neighbouring threads. Each thread makes `vector` elements along `vector_axis`.
+Kernel finish_pointwise(const Task& task, Prelude prelude, const Shape& extents, const std::vector<int>& order,
+                        int vector_axis, int vector);
+
+bool is_depthwise(const Step& step);
+/// A window with leading axes of size 1 added to make three, and the same for the last axes of a shape.
+Window three_axes(const Task& task, const Window& window);
+Shape spatial_sizes(const View& view);
+
+}  // namespace kiln::cuda

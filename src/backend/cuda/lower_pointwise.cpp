@@ -1,0 +1,220 @@
+// Steps in which each thread makes a few elements of the result on its own.
+#include <algorithm>
+#include <bit>
+
+#include "backend/cuda/lower.h"
+#include "core/error.h"
+#include "ops/ops.h"
+#include "passes/strides.h"
+
+namespace kiln::cuda {
+namespace {
+
+using Axes = std::vector<std::vector<int>>;
+
+Axes one_each(int rank) {
+  Axes axes;
+  for (int axis = 0; axis < rank; ++axis) axes.push_back({axis});
+  return axes;
+}
+
+int innermost(const Task& task, const View& view) { return innermost_axis(view, task.lowering.opt()); }
+
+// Small tensors get shorter vectors, so that they still spread over the GPU.
+int vector_for(const Task& task, const std::vector<Access>& tensors, int axis) {
+  if (axis < 0) return 1;
+  const int64_t per_multiprocessor =
+      task.typical(element_count(task.step.output.shape)) / task.target.multiprocessors;
+  return vector_length(tensors, axis, per_multiprocessor >= 2048 ? 8 : per_multiprocessor >= 512 ? 4 : 2);
+}
+
+// The output's axes in memory order, with neighbours joined wherever every tensor allows it.
+Axes joined_axes(const Task& task, const std::vector<View>& views) {
+  Axes axes;
+  for (const int axis : task.memory_order(views[0])) {
+    if (views[0].shape[axis] == 1) continue;
+    const auto continues = [&](const View& view) {
+      return along(view, {axes.back().back(), axis}).size() == 1;
+    };
+    if (axes.empty() || !std::ranges::all_of(views, continues)) axes.emplace_back();
+    axes.back().push_back(axis);
+  }
+  if (axes.empty()) axes.emplace_back();
+  return axes;
+}
+
+Kernel lower_map(const Task& task, const Map& map) {
+  const std::vector<View> views = task.fused_views(0);
+  const Axes axes = joined_axes(task, views);
+  std::vector<Access> tensors;
+  for (const View& view : views) tensors.push_back(task.access(view, axes));
+  const int rank = static_cast<int>(axes.size());
+
+  // To change layout, each thread reads a vector along the input's rows while the threads run along the
+  // output's, so that both sides move whole sectors.
+  int vector_axis = rank - 1;
+  for (size_t i = 1; i < tensors.size() && vector_axis == rank - 1; ++i) {
+    const Dim step = step_of(tensors[i].coordinates.back());
+    if (step == 0 || step == 1) continue;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (tensors[i].pack(axis, 8) >= 4) vector_axis = axis;
+    }
+  }
+  Shape extents;
+  for (const Coordinate& coordinate : tensors[0].coordinates) extents.push_back(extent_of(coordinate));
+  Prelude prelude = task.prelude("map");
+  prelude.epilogue(map.expr, std::nullopt, tensors, vector_axis);
+  const int vector =
+      vector_axis == rank - 1 ? vector_for(task, tensors, vector_axis) : vector_length(tensors, vector_axis);
+  return finish_pointwise(task, std::move(prelude), extents, axes_from(0, rank), vector_axis, vector);
+}
+
+Kernel lower_sequence(const Task& task, const DimValues* listed) {
+  const View& output = task.step.output;
+  Prelude prelude = task.prelude("sequence");
+  prelude.constant("kCounting", listed == nullptr ? 1 : 0);
+  prelude.sizes("listed", listed != nullptr ? task.resolve(listed->values) : Shape{}, "Int");
+  prelude.tensor("Out", task.access(output, {axes_from(0, output.rank())}));
+  return finish_pointwise(task, std::move(prelude), {element_count(output.shape)}, {0}, -1, 1);
+}
+
+// For kernels that read X where they choose, but at the output's own position along the vector axis.
+Kernel finish_sampling(const Task& task, Prelude prelude, const std::function<bool(int axis)>& untouched) {
+  const View& output = task.step.output;
+  const int inner = innermost(task, output);
+  const int vector_axis = inner >= 0 && untouched(inner) ? inner : -1;
+  const Access out = task.access(output, one_each(output.rank()));
+  prelude.tensor("X", task.access(task.step.inputs[0], one_each(output.rank())), vector_axis);
+  prelude.tensor("Out", out, vector_axis);
+  return finish_pointwise(task, std::move(prelude), output.shape, task.memory_order(output), vector_axis,
+                          vector_for(task, {out}, vector_axis));
+}
+
+Kernel lower_resize(const Task& task, const Resize& resize) {
+  Extents axes;
+  Extents scales;
+  Shape input;
+  Shape output;
+  for (const Resize::Axis& axis : resize.axes) {
+    axes.push_back(axis.axis);
+    scales.push_back(std::bit_cast<int32_t>(axis.scale));
+    input.push_back(task.step.inputs[0].shape[axis.axis]);
+    output.push_back(task.step.output.shape[axis.axis]);
+  }
+  Prelude prelude = task.prelude("resize");
+  prelude.constant("kAxes", std::ssize(axes));
+  prelude.constant("kInterpolation", static_cast<int>(resize.how.interpolation));
+  prelude.constant("kAlignment", static_cast<int>(resize.how.alignment));
+  prelude.constant("kRounding", static_cast<int>(resize.how.rounding));
+  prelude.constant("kExcludeOutside", resize.how.exclude_outside ? 1 : 0);
+  prelude.macro("CUBIC_A", literal(DType::F32, resize.how.cubic_a));
+  prelude.constants("resized_axis", axes);
+  prelude.constants("scale_bits", scales);
+  prelude.sizes("input_size", input);
+  prelude.sizes("output_size", output);
+  return finish_sampling(task, std::move(prelude),
+                         [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+}
+
+Kernel lower_pad(const Task& task, const Pad& pad) {
+  Prelude prelude = task.prelude("pad");
+  prelude.constant("kMode", static_cast<int>(pad.mode));
+  prelude.sizes("pad_before", task.resolve(pad.before));
+  prelude.sizes("input_size", task.step.output.rank() > 0 ? task.step.inputs[0].shape : Shape{1});
+  prelude.tensor("Filler", task.access(task.step.inputs[1], {}));
+  return finish_sampling(task, std::move(prelude),
+                         [&](int axis) { return pad.before[axis] == 0 && pad.after[axis] == 0; });
+}
+
+Kernel lower_gather(const Task& task, const Gather& gather) {
+  const View& indices = task.step.inputs[1];
+  Prelude prelude = task.prelude("gather");
+  prelude.constant("kAxis", gather.axis);
+  prelude.size("AXIS_SIZE", task.step.inputs[0].shape[gather.axis]);
+  prelude.constant("kFaultPointer", prelude.pointer({}));
+  prelude.argument("FAULT_NUMBER", task.number + 1);
+  prelude.tensor("Indices", task.access(indices, one_each(indices.rank())));
+  return finish_sampling(task, std::move(prelude),
+                         [&](int axis) { return axis != gather.axis && indices.strides[axis] == 0; });
+}
+
+// Image, channel, depth, height and width.
+Axes window_coordinates(int rank) {
+  Axes axes = one_each(rank);
+  axes.insert(axes.begin() + 2, 5 - rank, {});
+  return axes;
+}
+
+Kernel finish_windowed(const Task& task, Prelude prelude, const Window& window, bool transposed) {
+  const View& input = task.step.inputs[0];
+  const View& output = task.step.output;
+  const Access x = task.access(input, window_coordinates(input.rank()));
+  prelude.window(three_axes(task, window), spatial_sizes(input), spatial_sizes(output), transposed);
+  prelude.tensor("X", x, 1);
+  Shape extents = spatial_sizes(output);
+  extents.insert(extents.begin(), output.shape.begin(), output.shape.begin() + 2);
+  if (input.strides[1] != 1) return finish_pointwise(task, std::move(prelude), extents, {0, 1, 2, 3, 4}, 1, 1);
+  return finish_pointwise(task, std::move(prelude), extents, {0, 2, 3, 4, 1}, 1, vector_for(task, {x}, 1));
+}
+
+Kernel lower_pool(const Task& task, const Pool& pool) {
+  const View& output = task.step.output;
+  Prelude prelude = task.prelude("pool");
+  prelude.constant("kMax", pool.kind == Pool::Max ? 1 : 0);
+  prelude.constant("kCountPadding", pool.kind == Pool::PaddedAverage ? 1 : 0);
+  prelude.macro("IDENTITY", pool.kind == Pool::Max ? extreme_literal(output.dtype, false) : "0");
+  prelude.tensor("Out", task.access(output, window_coordinates(output.rank())), 1);
+  return finish_windowed(task, std::move(prelude), pool.window, false);
+}
+
+Kernel lower_depthwise(const Task& task, const Conv& conv) {
+  const View& weights = task.step.inputs[1];
+  Access filters = task.access(weights, {{0}, axes_from(2, weights.rank())});
+  if (const Value constant = task.lowering.program().constant(weights)) {
+    const Dim channels = weights.shape[0];
+    const Dim taps = extent_of(filters.coordinates[1]);
+    const Value by_tap = task.lowering.packed(constant, "depthwise", [&] {
+      return ops::transpose_matrices(ops::reshape(constant, {channels, taps}));
+    });
+    filters = {{by_tap, -1, by_tap.dtype(), 0}, {merged({{channels, 1}}), merged({{taps, channels}})}};
+  }
+  std::vector<Access> fused;
+  for (const View& view : task.fused_views(2))
+    fused.push_back(task.access(view, window_coordinates(view.rank())));
+  Prelude prelude = task.prelude("depthwise");
+  prelude.tensor("Weights", filters, 0);
+  prelude.epilogue(conv.epilogue, weights.dtype, fused, 1);
+  return finish_windowed(task, std::move(prelude), conv.window, conv.transposed);
+}
+
+}  // namespace
+
+Kernel finish_pointwise(const Task& task, Prelude prelude, const Shape& extents, const std::vector<int>& order,
+                        int vector_axis, int vector) {
+  Shape counts = extents.empty() ? Shape{1} : extents;
+  if (vector_axis >= 0) counts[vector_axis] = floor_div(counts[vector_axis], vector);
+  const Dim total = element_count(counts);
+  const int threads = task.typical(total) >= 1024 * int64_t{task.target.multiprocessors} ? 256 : 128;
+  prelude.constant("kThreads", threads);
+  prelude.constant("kRank", std::ssize(counts));
+  prelude.constant("kVectorAxis", vector_axis);
+  prelude.constant("kVector", vector);
+  prelude.constants("axis_in_place", {order.begin(), order.end()});
+  prelude.sizes("threads_along", counts);
+  prelude.size("THREAD_COUNT", total);
+  return std::move(prelude).finish(fmt::format("x{}", vector), ceil_div(total, threads), threads);
+}
+
+std::vector<Kernel> lower_pointwise(const Task& task) {
+  const Step& step = task.step;
+  if (const auto* map = step.as<Map>()) return {lower_map(task, *map)};
+  if (const auto* pool = step.as<Pool>()) return {lower_pool(task, *pool)};
+  if (const auto* conv = step.as<Conv>()) return {lower_depthwise(task, *conv)};
+  if (const auto* resize = step.as<Resize>()) return {lower_resize(task, *resize)};
+  if (const auto* pad = step.as<Pad>()) return {lower_pad(task, *pad)};
+  if (const auto* gather = step.as<Gather>()) return {lower_gather(task, *gather)};
+  if (step.as<Iota>() || step.as<DimValues>()) return {lower_sequence(task, step.as<DimValues>())};
+  fail(ErrorCode::Internal, "{}: the GPU has no kernel for {}", step.label, step.op->name());
+}
+
+}  // namespace kiln::cuda

@@ -1,0 +1,122 @@
+// Steps that combine the elements of each row: reductions, softmax and normalisation.
+#include <algorithm>
+#include <bit>
+
+#include "backend/cuda/lower.h"
+#include "ops/ops.h"
+
+namespace kiln::cuda {
+namespace {
+
+struct Rows {
+  std::vector<std::vector<int>> coordinates;  // The axes of the rows, and of the columns.
+  Access x;
+  std::vector<Access> fused;
+  Dim count;
+  Dim columns;
+  bool interleaved = false;
+  int vector = 1;
+};
+
+std::vector<int> combined_axes(const Step& step) {
+  if (const auto* softmax = step.as<Softmax>()) return {softmax->axis};
+  return step.as<Reduce>() ? step.as<Reduce>()->axes : step.as<Normalize>()->axes;
+}
+
+Rows rows_of(const Task& task) {
+  const View& input = task.step.inputs[0];
+  const std::vector<int> combined = combined_axes(task.step);
+  Rows rows;
+  rows.coordinates.resize(2);
+  for (const int axis : task.memory_order(input)) {
+    const bool column = std::ranges::count(combined, axis) > 0;
+    rows.coordinates[column ? 1 : 0].push_back(axis);
+    if (input.shape[axis] != 1) rows.interleaved = !column;
+  }
+  rows.x = task.access(input, rows.coordinates);
+  rows.count = extent_of(rows.x.coordinates[0]);
+  rows.columns = extent_of(rows.x.coordinates[1]);
+  for (const View& view : task.fused_views(1)) rows.fused.push_back(task.access(view, rows.coordinates));
+  if (!rows.interleaved) {
+    rows.vector = rows.x.pack(1, task.step.as<Reduce>() ? 8 : vector_length(rows.fused, 1));
+  }
+  return rows;
+}
+
+Prelude reduce_prelude(const Task& task, const Reduce& reduce) {
+  const DType dtype = task.step.inputs[0].dtype;
+  if (reduce.kind == Reduce::ArgMax || reduce.kind == Reduce::ArgMin) {
+    Prelude prelude = task.prelude("arg_reduce");
+    prelude.constant("kLargest", reduce.kind == Reduce::ArgMax ? 1 : 0);
+    return prelude;
+  }
+  Prelude prelude = task.prelude("reduce");
+  prelude.constant("kMean", reduce.kind == Reduce::Mean ? 1 : 0);
+  if (reduce.kind == Reduce::Max || reduce.kind == Reduce::Min) {
+    prelude.macro("COMBINE", reduce.kind == Reduce::Max ? "scalar::max" : "scalar::min");
+    prelude.macro("IDENTITY", extreme_literal(dtype, reduce.kind == Reduce::Min));
+  } else {
+    prelude.macro("COMBINE", reduce.kind == Reduce::Product ? "scalar::mul" : "scalar::add");
+    prelude.macro("IDENTITY", reduce.kind == Reduce::Product ? "1" : "0");
+  }
+  return prelude;
+}
+
+Prelude prelude_for(const Task& task, const Rows& rows) {
+  if (const auto* normalize = task.step.as<Normalize>()) {
+    Prelude prelude = task.prelude("normalize");
+    prelude.constant("kCentre", normalize->centre ? 1 : 0);
+    prelude.macro("EPSILON", literal(DType::F32, normalize->epsilon));
+    prelude.epilogue(normalize->epilogue, task.step.inputs[0].dtype, rows.fused, 1);
+    return prelude;
+  }
+  const auto* softmax = task.step.as<Softmax>();
+  Prelude prelude = softmax ? task.prelude("softmax") : reduce_prelude(task, *task.step.as<Reduce>());
+  if (softmax != nullptr) prelude.constant("kLog", softmax->log ? 1 : 0);
+  prelude.tensor("Out", rows.fused[0], 1);
+  return prelude;
+}
+
+Kernel make_kernel(const Task& task, const Rows& rows, int lanes) {
+  constexpr int64_t kMostKept = 32;
+  const int rows_per_block =
+      rows.interleaved ? std::clamp(1024 / lanes, 8, std::max(32, 256 / lanes)) : std::max(1, 128 / lanes);
+  int64_t kept = rows.columns.is_constant() ? ceil_div(rows.columns, lanes * rows.vector).constant() : 0;
+  if (kept * rows.vector > kMostKept) kept = 0;
+
+  Prelude prelude = prelude_for(task, rows);
+  prelude.tensor("X", rows.x, 1);
+  prelude.size("ROWS", rows.count);
+  prelude.size("COLUMNS", rows.columns);
+  prelude.constant("kLanes", lanes);
+  prelude.constant("kRowsPerBlock", rows_per_block);
+  prelude.constant("kRowsFirst", rows.interleaved ? 1 : 0);
+  prelude.constant("kVector", rows.vector);
+  prelude.constant("kKeptVectors", kept);
+  return std::move(prelude).finish(fmt::format("{} lanes x{}", lanes, rows.vector),
+                                   ceil_div(rows.count, rows_per_block), lanes * rows_per_block);
+}
+
+}  // namespace
+
+std::vector<Kernel> lower_rows(const Task& task) {
+  const Rows rows = rows_of(task);
+  const auto power_of_two = [](int64_t count) {
+    return std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count, 1)));
+  };
+  // Enough lanes for each to have a few vectors, and more while the GPU would otherwise stand idle.
+  const uint64_t vectors = power_of_two(task.typical(rows.columns) / rows.vector);
+  const uint64_t to_fill = power_of_two(512 * int64_t{task.target.multiprocessors} / task.typical(rows.count));
+  const uint64_t most = std::min<uint64_t>(vectors, rows.interleaved ? 128 : 1024);
+  const uint64_t lanes = std::clamp<uint64_t>(std::max(to_fill, rows.interleaved ? 1 : vectors / 4), 1, most);
+
+  std::vector<Kernel> kernels;
+  for (const uint64_t each : {lanes, lanes * 4, lanes / 4}) {
+    if (each >= 1 && each <= most && kernels.size() < task.wanted) {
+      kernels.push_back(make_kernel(task, rows, static_cast<int>(each)));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace kiln::cuda

@@ -1,0 +1,58 @@
+// A convolution or matmul as the one product that gemm.cuh describes.
+#pragma once
+
+#include "backend/cuda/lower.h"
+
+namespace kiln::cuda {
+
+struct Product {
+  Dim batches;
+  Dim rows;
+  Dim columns;
+  Dim channels;
+  int64_t taps = 1;
+
+  /// Three axes each. A matmul, or a convolution that reads each pixel once, has a window of size 1.
+  Window window = Window(3);
+  Shape input_sizes = Shape(3, 1);
+  Shape output_sizes = Shape(3, 1);
+  bool transposed = false;
+  bool windowed = false;
+
+  Access a;                   ///< Batch, image, depth, height, width, channel.
+  Access b;                   ///< Batch, column, depth.
+  std::vector<Access> fused;  ///< The output and the epilogue's operands: batch, row, column.
+  Expr epilogue;
+
+  /// B where it is constant: the node that the model has, and the same as [batches, columns, taps, channels].
+  Value weights;
+  Value arranged_weights;
+  std::string arrangement;  ///< Tells apart the arrangements of one node.
+
+  Dim depth() const { return channels * taps; }
+  /// What the tensor cores are fed: F16 if the weights are, otherwise F32.
+  DType element() const { return b.address.dtype == DType::F16 ? DType::F16 : DType::F32; }
+  int element_bytes() const { return static_cast<int>(size_of(element())); }
+  /// Whether A can be copied 16 bytes at a time.
+  bool whole_pieces_of_a() const;
+};
+
+Product describe_product(const Task& task);
+
+/// Writes what gemm.cuh reads, and the epilogue. `weights` are what the kernel should prefetch, if constant.
+Prelude product_prelude(const Task& task, const Product& product, std::string function, const Address& weights);
+
+/// Zeros added to the end of a constant's axis, to make its size a multiple of `multiple`.
+Value padded(const Value& constant, int axis, int64_t multiple);
+
+/// A kernel that is not yet written, and the cycles that the cost model expects it to take.
+struct Tactic {
+  double cycles = 0;
+  std::function<Kernel()> make;
+};
+
+std::vector<Tactic> mma_tactics(const Task& task, const Product& product);
+/// Empty where Hopper's copy engine cannot feed the product.
+std::vector<Tactic> wgmma_tactics(const Task& task, const Product& product);
+
+}  // namespace kiln::cuda

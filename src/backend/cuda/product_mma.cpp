@@ -1,0 +1,166 @@
+// Tactics for gemm_mma.cu.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "backend/cuda/product.h"
+#include "ops/ops.h"
+
+namespace kiln::cuda {
+namespace {
+
+struct Tile {
+  int m;
+  int n;
+  int depth_bytes;
+  int warps_m;
+  int warps_n;
+  int warps_k;
+  int stages;
+
+  int warps() const { return warps_m * warps_n * warps_k; }
+  int shared_bytes() const {
+    return std::max(stages * (m + n) * (depth_bytes + 16), warps_k * m * (n + 8) * 4);
+  }
+};
+
+// From tiles that spread a tiny layer over the whole GPU to those that reuse the most.
+// clang-format off
+constexpr auto kTiles = std::to_array<Tile>({
+    {16, 16, 512, 1, 1, 8, 5},  {16, 16, 256, 1, 1, 4, 8},  {16, 32, 512, 1, 1, 8, 4},  {32, 16, 512, 1, 1, 8, 4},
+    {32, 32, 256, 1, 1, 8, 5},  {32, 32, 256, 2, 2, 2, 6},  {32, 32, 128, 2, 2, 1, 6},  {32, 64, 128, 2, 2, 2, 6},
+    {32, 64, 256, 1, 2, 4, 4},  {32, 80, 128, 2, 1, 4, 5},  {64, 16, 128, 4, 1, 1, 4},  {64, 16, 256, 2, 1, 4, 5},
+    {64, 32, 128, 2, 2, 2, 6},  {64, 32, 256, 2, 1, 4, 4},  {64, 48, 128, 4, 1, 2, 5},  {64, 64, 128, 2, 2, 2, 5},
+    {64, 64, 64, 2, 2, 1, 4},   {64, 64, 128, 2, 2, 1, 3},  {64, 80, 128, 4, 1, 2, 4},  {64, 128, 128, 2, 2, 1, 3},
+    {128, 16, 64, 4, 1, 1, 4},  {128, 32, 64, 4, 1, 1, 4},  {128, 48, 64, 4, 1, 1, 4},  {128, 64, 64, 4, 1, 1, 3},
+    {128, 64, 128, 4, 2, 1, 3}, {128, 80, 64, 4, 1, 1, 4},  {128, 128, 64, 2, 2, 1, 4}, {128, 128, 128, 2, 4, 1, 3},
+    {256, 16, 64, 8, 1, 1, 3},  {256, 32, 64, 4, 1, 1, 3},  {256, 64, 64, 4, 1, 1, 3}});
+// clang-format on
+
+class MmaLowering {
+ public:
+  MmaLowering(const Task& task, const Product& product)
+      : task_(task),
+        product_(product),
+        piece_(16 / product.element_bytes()),
+        exact_(product.element() == DType::F32 &&
+               (task.precision == Precision::Fp32 || !task.target.has_tf32())),
+        whole_a_(product.whole_pieces_of_a()),
+        b_(packed_weights()),
+        whole_b_(b_.address.dtype == product.element() && b_.pack(2, piece_) == piece_),
+        depth_bytes_(task.typical(product.depth()) * product.element_bytes()) {}
+
+  /// `tile` with no more stages than it can fill and the GPU can hold; nothing if it is of no use.
+  std::optional<Tile> fitted(Tile tile) const {
+    const bool asynchronous = task_.target.has_async_copy() && whole_a_ && whole_b_;
+    tile.stages = asynchronous ? static_cast<int>(std::clamp<int64_t>(slices(tile) + 1, 2, tile.stages)) : 2;
+    while (tile.stages > 2 && tile.shared_bytes() > task_.target.shared_bytes) --tile.stages;
+    const bool too_wide = tile.n >= 2 * task_.typical(product_.columns) && tile.n > 16;
+    const bool too_deep = tile.depth_bytes >= 2 * depth_bytes_ && tile.depth_bytes > 128;
+    if (too_wide || too_deep || tile.shared_bytes() > task_.target.shared_bytes) return std::nullopt;
+    return tile;
+  }
+
+  double cycles(const Tile& tile) const {
+    const double per_multiprocessor =
+        std::ceil(static_cast<double>(task_.typical(blocks(tile))) / task_.target.multiprocessors);
+    const double sums = 1.0 * tile.m * tile.n / (tile.warps_m * tile.warps_n * 32);
+    const double resident =
+        std::clamp(std::floor(std::min(1.0 * task_.target.shared_bytes / tile.shared_bytes(),
+                                       2048 / (tile.warps() * (sums + 56)))),
+                   1.0, per_multiprocessor);
+    // Per slice of depth: the matrix units, shared memory, and the path from the L2 cache.
+    const double steps = tile.depth_bytes / 32.0;
+    const double arithmetic = steps * tile.m * tile.n / (exact_ ? 10 : 56);
+    const double fragments = steps * (tile.m * tile.warps_n + tile.n * tile.warps_m) / 4;
+    const double loads = tile.depth_bytes * (tile.m * (whole_a_ ? 1 : 3) + tile.n * (whole_b_ ? 1 : 3)) / 48.0;
+    const double busy = std::max(arithmetic, fragments + loads / 2) + loads / 2;
+    const double latency = 60 + 600.0 / (tile.stages - 1) + arithmetic * 4 / std::min(tile.warps(), 4) / 2;
+    const double slice = std::max(busy * resident, latency);
+    const double ending = 900 + resident * tile.m * tile.n * (1 + tile.warps_k) / 24;
+    return per_multiprocessor / resident * (static_cast<double>(slices(tile)) * slice + ending) + 1500;
+  }
+
+  Kernel make(const Tile& tile) const {
+    int vector = vector_length(product_.fused, 2);
+    if (tile.m * tile.n < tile.warps() * 32 * vector) vector = std::min(vector, 4);
+    const Access& out = product_.fused[0];
+    const Dim& columns = product_.columns;
+
+    Prelude prelude = product_prelude(task_, product_, "gemm_mma", product_.weights ? b_.address : Address{});
+    prelude.tensor("A", product_.a);
+    prelude.tensor("B", b_);
+    prelude.constant("kExact", exact_ ? 1 : 0);
+    prelude.constant("kTileM", tile.m);
+    prelude.constant("kTileN", tile.n);
+    prelude.constant("kTileK", tile.depth_bytes / product_.element_bytes());
+    prelude.constant("kWarpsM", tile.warps_m);
+    prelude.constant("kWarpsN", tile.warps_n);
+    prelude.constant("kWarpsK", tile.warps_k);
+    prelude.constant("kStages", tile.stages);
+    prelude.constant("kWholePiecesOfA", whole_a_ ? 1 : 0);
+    prelude.constant("kWholePiecesOfB", whole_b_ ? 1 : 0);
+    prelude.constant("kRowsFirstInA", whole_a_ ? 0 : 1);
+    prelude.constant("kRowsFirstInB", step_of(b_.coordinates[2]) != 1 ? 1 : 0);
+    prelude.constant("kRowsFirstInOut", step_of(out.coordinates[1]) == 1 ? 1 : 0);
+    prelude.constant("kVector", vector);
+    prelude.constant("kUsedColumns",
+                     columns.is_constant() ? std::min<int64_t>(columns.constant(), tile.n) : tile.n);
+    // Unrolled, a gather's taps and channels are known at compile time.
+    const bool unroll = product_.depth().is_constant() && slices(tile) <= (whole_a_ ? 2 : 6);
+    prelude.constant("kUnrolledSlices", unroll ? slices(tile) : 1);
+    const char* arithmetic = exact_ ? "fp32" : product_.element() == DType::F16 ? "fp16" : "tf32";
+    return std::move(prelude).finish(
+        fmt::format("{} {}x{}x{} warps {}x{}x{} stages {}{}", arithmetic, tile.m, tile.n,
+                    tile.depth_bytes / product_.element_bytes(), tile.warps_m, tile.warps_n, tile.warps_k,
+                    tile.stages, whole_a_ && whole_b_ ? "" : " gather"),
+        blocks(tile), tile.warps() * 32, tile.shared_bytes());
+  }
+
+ private:
+  // Constant weights become [batches, columns, depth], with each column padded to whole pieces.
+  Access packed_weights() const {
+    if (!product_.weights) return product_.b;
+    const Value packed = task_.lowering.packed(product_.weights, "mma" + product_.arrangement, [&] {
+      const Value& arranged = product_.arranged_weights;
+      const Value flat =
+          ops::reshape(arranged, {arranged.dim(0), arranged.dim(1), arranged.dim(2) * arranged.dim(3)});
+      return padded(ops::cast(flat, product_.element()), 2, piece_);
+    });
+    const Shape strides = row_major_strides(packed.shape());
+    Access access{{packed, -1, packed.dtype(), 0}, {}};
+    for (int axis = 0; axis < 3; ++axis)
+      access.coordinates.push_back(merged({{packed.dim(axis), strides[axis]}}));
+    return access;
+  }
+
+  int64_t slices(const Tile& tile) const { return (depth_bytes_ + tile.depth_bytes - 1) / tile.depth_bytes; }
+  Dim blocks(const Tile& tile) const {
+    return product_.batches * ceil_div(product_.rows, tile.m) * ceil_div(product_.columns, tile.n);
+  }
+
+  const Task& task_;
+  const Product& product_;
+  int piece_;
+  bool exact_;
+  bool whole_a_;
+  Access b_;
+  bool whole_b_;
+  int64_t depth_bytes_;
+};
+
+}  // namespace
+
+std::vector<Tactic> mma_tactics(const Task& task, const Product& product) {
+  const auto lowering = std::make_shared<const MmaLowering>(task, product);
+  std::vector<Tactic> tactics;
+  for (const Tile& listed : kTiles) {
+    if (const std::optional<Tile> tile = lowering->fitted(listed)) {
+      tactics.push_back(
+          {lowering->cycles(*tile), [lowering, chosen = *tile] { return lowering->make(chosen); }});
+    }
+  }
+  return tactics;
+}
+
+}  // namespace kiln::cuda
