@@ -26,13 +26,15 @@ internal static class RunTests
     public static void RunsEachLengthOfADynamicInput()
     {
         using Engine engine = Models.OnCpu(Models.Unary("Neg", ElementType.Int64));
-        foreach (int length in new[] { 1, 100_000, 0, 7 })
+        foreach (int length in new[] { 1, 100_000, 7 })
         {
             long[] values = [.. Enumerable.Range(0, length).Select(i => (long)i << 33)];
             using RunOutputs outputs = engine.Run(Tensor.From(values, length));
             Assert.Sequence([length], outputs[0].Shape);
             Assert.Sequence(values, outputs[0].ToArray<long>().Select(value => -value));
         }
+
+        Assert.Fails(ErrorCode.InvalidArgument, () => engine.Run(Tensor.From<long>([], 0)), "'n'");
     }
 
     public static void CarriesEveryElementType()
