@@ -177,7 +177,8 @@ struct Dim::Algebra {
 
   static Dim divide_by_constant(const Dim& dim, int64_t divisor) {
     std::vector<Term> whole{{floor_quotient(dim.constant_, divisor), {}}};
-    const int64_t remainder = (dim.constant_ % divisor + divisor) % divisor;
+    const int64_t rest = dim.constant_ % divisor;
+    const int64_t remainder = rest < 0 ? rest + divisor : rest;
     std::vector<Term> inside;
     int64_t common = divisor;
     for (const Term& term : *dim.terms_) {
