@@ -18,7 +18,7 @@ struct Guess {
 };
 
 /// From worst to best.
-enum class Fitness { Unusable, Invalid, Huge, Good };
+enum class Fitness { Unusable, Empty, Invalid, Huge, Good };
 
 std::vector<Guess> guesses_for(const Signature& signature) {
   const bool takes_images =
@@ -83,7 +83,8 @@ Fitness judge(const Values& nodes, const std::vector<Guard>& guards, const Bindi
     return Fitness::Unusable;  // A size is negative, or overflows.
   }
   if (passes_guards(guards, bindings)) return huge ? Fitness::Huge : Fitness::Good;
-  return empty || huge ? Fitness::Unusable : Fitness::Invalid;
+  if (huge) return Fitness::Unusable;
+  return empty ? Fitness::Empty : Fitness::Invalid;
 }
 
 }  // namespace
@@ -109,7 +110,9 @@ Bindings choose_opt_bindings(const Graph& graph, std::span<const NamedShape> sha
     best = std::move(bindings);
     best_fitness = fitness;
   }
-  if (best_fitness == Fitness::Unusable) {
+  // Shapes cannot give an input's values, so asking for them would not help a model that reads some.
+  const bool reads_values = std::ranges::any_of(graph.symbols, &Symbol::from_values);
+  if (best_fitness < (reads_values ? Fitness::Empty : Fitness::Invalid)) {
     fail(ErrorCode::InvalidArgument,
          "Kiln found no input sizes that suit this model; give each input's shape with --shape, or in the "
          "option shapes");
