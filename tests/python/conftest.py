@@ -1,6 +1,7 @@
 """Prints each measured error at the end of the run, also when the tests ran in other processes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pytest
 
@@ -12,7 +13,7 @@ def report(request: pytest.FixtureRequest) -> Callable[[str], None]:
     return lambda text: request.node.user_properties.append((PROPERTY, text))
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+def pytest_terminal_summary(terminalreporter: Any) -> None:
     results = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
     lines = [
         f"{result.head_line}: {text}" for result in results for key, text in result.user_properties if key == PROPERTY
