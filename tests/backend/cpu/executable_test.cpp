@@ -1,9 +1,11 @@
 #include <thread>
 
-#include "backend/backend.h"
+#include "backend/cpu/device.h"
 #include "ops/evaluate.h"
 #include "ops/ops.h"
+#include "support/data.h"
 #include "support/fails_with.h"
+#include "support/kernel_cases.h"
 
 namespace kiln::cpu {
 namespace {
@@ -97,6 +99,37 @@ TEST(CpuExecutable, TimesEachRun) {
   EXPECT_THAT(milliseconds, ::testing::Each(::testing::Ge(0)));
   EXPECT_EQ(y.to_reals(), evaluate({model.output}, {&x, 1}, {1, 4})[0].to_reals());
 }
+
+std::vector<Tensor> run_case(const KernelCase& sample, const Simd& simd) {
+  const Program program = schedule(optimize(sample.graph, Precision::Fp32), sample.bindings);
+  std::vector<Tensor> results;
+  std::vector<TensorView> inputs;
+  std::vector<TensorView> outputs;
+  for (const Tensor& input : sample.inputs) inputs.push_back(input.view());
+  for (const View& output : program.outputs) {
+    outputs.push_back(results.emplace_back(output.dtype, evaluate(output.shape, sample.bindings)).view());
+  }
+  const std::unique_ptr<Executable> executable = open_device(simd)->compile(program, {.opt = sample.bindings});
+  executable->make_runner()->run({sample.bindings, inputs, outputs});
+  return results;
+}
+
+using CpuCase = ::testing::TestWithParam<std::string>;
+
+TEST_P(CpuCase, MatchesTheUnoptimisedGraph) {
+  const KernelCase sample = make_kernel_case(GetParam());
+  const std::vector<Tensor> expected = evaluate(sample.graph.output_values(), sample.inputs, sample.bindings);
+  for (const Simd* simd : {&portable_simd(), avx2_simd()}) {
+    if (!simd) continue;
+    const std::vector<Tensor> results = run_case(sample, *simd);
+    for (size_t i = 0; i < results.size(); ++i) {
+      EXPECT_LE(relative_error(results[i], expected[i]), 1e-5) << simd->name << ", output " << i;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Shared, CpuCase, ::testing::ValuesIn(kernel_case_names()),
+                         [](const auto& info) { return info.param; });
 
 }  // namespace
 }  // namespace kiln::cpu
