@@ -295,6 +295,38 @@ def shapes_from_inputs() -> Cases:
     yield op("Resize", image, None, None, Given([7, 20]), axes=[2, 3], mode="linear")
 
 
+@family(21)
+def between_products() -> Cases:
+    """Only here are the operators' tensors channels-last, fused, and in fp16 stored as halves."""
+    features = op("Conv", data(N, 8, H, W), weight(8, 8, 3, 3, low=-0.2, high=0.2), weight(8), pads=[1] * 4)
+    tokens = op("MatMul", data(N, H, 16), weight(16, 16, low=-0.5, high=0.5))
+    for middle in (
+        op("HardSwish", batch_norm(features, 8)),
+        op("PRelu", features, weight(8, 1, 1)),
+        op("Mul", features, op("Sigmoid", op("GlobalAveragePool", features))),
+        op("MaxPool", features, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+        op("AveragePool", features, kernel_shape=[3, 2], pads=[1, 0, 1, 1]),
+        op("Resize", features, None, [1, 1, 2, 1.5], mode="linear"),
+        op("Pad", features, [0, 0, 1, 2, 0, 0, 2, 1], mode="reflect"),
+        op("InstanceNormalization", features, weight(8), weight(8)),
+        op("GroupNormalization", features, weight(8), weight(8), num_groups=2),
+        op("Concat", op("Slice", features, [3], [END], [1]), data(N, 3, H, W), axis=1),
+        op("DepthToSpace", op("Tile", features, [1, 4, 1, 1]), blocksize=2),
+        op("Gather", features, [7, 0, 0, 3, 2, 5, 1, 6], axis=1),
+        op("ConvTranspose", features, weight(8, 8, 3, 3), strides=[2, 2]),
+        op("Conv", features, weight(8, 1, 3, 3), group=8),
+    ):
+        yield op("Conv", middle, weight(5, 8, 1, 1))
+    scores = op("Mul", op("MatMul", tokens, op("Transpose", tokens, perm=[0, 2, 1])), 0.25)
+    for middle in (
+        op("Gelu", op("LayerNormalization", tokens, weight(16), weight(16))),
+        op("Softmax", tokens),
+        op("ReduceMax", tokens, [1]),
+        op("MatMul", op("Softmax", op("Add", scores, data(N, 1, H))), tokens),
+    ):
+        yield op("MatMul", middle, weight(16, 5))
+
+
 @family(7)
 def opset_7() -> Cases:
     yield op("Upsample", image, scales=[1.0, 1.0, 2.0, 3.0])
