@@ -92,7 +92,11 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const std::string command = chosen.empty() ? "kiln" : "kiln " + chosen[0]->get_name();
-    throw Error(ErrorCode::InvalidArgument, std::string(error.what()) + "; see '" + command + " --help'");
+    std::string message = error.what();
+    // CLI11 starts some messages with the command's name, which ours already gives.
+    const std::string prefix = (chosen.empty() ? app : *chosen[0]).get_name() + ": ";
+    if (message.starts_with(prefix)) message.erase(0, prefix.size());
+    throw Error(ErrorCode::InvalidArgument, message + "; see '" + command + " --help'");
   }
   if (app.get_subcommands().empty()) {
     throw Error(ErrorCode::InvalidArgument, "no command was given; see 'kiln --help'");

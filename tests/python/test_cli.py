@@ -253,7 +253,7 @@ def test_output_file_cannot_be_written() -> None:
     ("arguments", "word"),
     [
         ("", "no command"),
-        ("launch", "launch"),
+        ("launch", "error: The following argument was not expected: launch"),
         ("inspect", "MODEL"),
         ("run model.onnx", "--output-dir"),
         ("inspect model.onnx --fast", "--fast"),
