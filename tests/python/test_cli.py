@@ -47,7 +47,7 @@ def kiln(arguments: str, status: int = 0, program: Path = KILN) -> subprocess.Co
     return result
 
 
-def assert_fails(arguments: str, status: int, *words: str) -> None:
+def assert_fails(arguments: str, status: int, *words: str) -> str:
     result = kiln(arguments, status)
     assert result.stdout == ""
     assert result.stderr.startswith("kiln: error: ")
@@ -55,6 +55,7 @@ def assert_fails(arguments: str, status: int, *words: str) -> None:
     for word in words:
         assert word in result.stderr
     assert not Path("out").exists()
+    return result.stderr
 
 
 def assert_outputs(folder: str, a: np.ndarray = A, b: np.ndarray = B) -> None:
@@ -200,7 +201,8 @@ class TestEveryCommandThatLoadsAModel:
         assert_fails(f"{command} other.onnx", 2, "other.onnx", "ONNX")
 
     def test_cuda_with_no_gpu(self, command: str) -> None:
-        assert_fails(f"{command} model.onnx --device cuda", 3, "GPU")
+        message = assert_fails(f"{command} model.onnx --device cuda", 3)
+        assert "driver" in message or "GPU" in message, "which is missing depends on the machine"
 
 
 def test_truncated_model() -> None:
