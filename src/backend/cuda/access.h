@@ -27,6 +27,9 @@ Dim step_of(const Coordinate& coordinate);
 struct Access {
   Address address;
   std::vector<Coordinate> coordinates;
+  /// Stores clamp to FP16's range. One large activation then costs a little accuracy, where an infinity
+  /// would spread NaN through every later layer.
+  bool saturates = false;
 
   /// How many elements, up to `most`, can be moved as one aligned word along `coordinate`.
   int pack(int coordinate, int most) const;

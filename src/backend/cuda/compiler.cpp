@@ -105,7 +105,8 @@ const Nvrtc& nvrtc() {
 }
 
 std::vector<std::string> options_for(const Target& target) {
-  std::vector<std::string> options{"--std=c++17", "--gpu-architecture=" + target.name(), "--disable-warnings"};
+  std::vector<std::string> options{"--std=c++17", "--device-as-default-execution-space",
+                                   "--gpu-architecture=" + target.name(), "--disable-warnings"};
   // It leaves out declarations that the kernels do not use, and so shortens each compilation.
   if (std::pair(nvrtc().info.major, nvrtc().info.minor) >= std::pair(12, 4)) options.emplace_back("--minimal");
   return options;

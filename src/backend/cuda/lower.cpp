@@ -23,7 +23,9 @@ int64_t Task::typical(const Dim& dim) const {
 std::vector<int> Task::memory_order(const View& view) const { return kiln::memory_order(view, lowering.opt()); }
 
 Access Task::access(const View& view, const std::vector<std::vector<int>>& coordinates) const {
-  Access result{{lowering.program().buffers[view.buffer].constant, view.buffer, view.dtype, view.offset}, {}};
+  const Buffer& buffer = lowering.program().buffers[view.buffer];
+  Access result{{buffer.constant, view.buffer, view.dtype, view.offset}, {}};
+  result.saturates = precision == Precision::Fp16 && view.dtype == DType::F16 && buffer.kind == Buffer::Scratch;
   for (const std::vector<int>& axes : coordinates) result.coordinates.push_back(along(view, axes));
   return result;
 }

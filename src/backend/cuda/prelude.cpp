@@ -144,12 +144,12 @@ void Prelude::tensor(std::string_view name, const Access& access, int vector) {
       "struct {} {{\n"
       "  using Type = {};\n"
       "  static constexpr int kPointer = {}, kPack = {};\n"
-      "  static constexpr bool kConstant = {};\n"
+      "  static constexpr bool kConstant = {}, kSaturates = {};\n"
       "  static KILN_DEVICE int step(const Args& args) {{ return {}; }}\n"
       "  static KILN_DEVICE int offset(const Args& args, const int* at) {{ return {}; }}\n"
       "}};\n",
       name, type_name(access.address.dtype), place, access.pack(vector, 16),
-      static_cast<bool>(access.address.constant), step, offset(access));
+      static_cast<bool>(access.address.constant), access.saturates, step, offset(access));
 }
 
 void Prelude::epilogue(const Expr& formula, std::optional<DType> own, const std::vector<Access>& tensors,

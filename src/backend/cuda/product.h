@@ -33,6 +33,10 @@ struct Product {
   /// What the tensor cores are fed: F16 if the weights are, otherwise F32.
   DType element() const { return b.address.dtype == DType::F16 ? DType::F16 : DType::F32; }
   int element_bytes() const { return static_cast<int>(size_of(element())); }
+  /// F32 operands are rounded only in TF32 precision. In FP16 they are the ones that had to stay exact.
+  bool exact(const Task& task) const {
+    return element() == DType::F32 && (task.precision != Precision::Tf32 || !task.target.has_tf32());
+  }
   /// Whether A can be copied 16 bytes at a time.
   bool whole_pieces_of_a() const;
 };

@@ -43,8 +43,7 @@ class MmaLowering {
       : task_(task),
         product_(product),
         piece_(16 / product.element_bytes()),
-        exact_(product.element() == DType::F32 &&
-               (task.precision == Precision::Fp32 || !task.target.has_tf32())),
+        exact_(product.exact(task)),
         whole_a_(product.whole_pieces_of_a()),
         b_(packed_weights()),
         whole_b_(b_.address.dtype == product.element() && b_.pack(2, piece_) == piece_),

@@ -62,8 +62,7 @@ bool copy_engine_takes_windows(const Product& product) {
 }
 
 bool copy_engine_takes(const Task& task, const Product& product) {
-  const bool reduced = product.element() == DType::F16 || task.precision != Precision::Fp32;
-  if (!task.target.has_wgmma() || !reduced || !product.weights || product.batches != 1) return false;
+  if (!task.target.has_wgmma() || product.exact(task) || !product.weights || product.batches != 1) return false;
   if (!product.whole_pieces_of_a() || !product.channels.is_constant() || !product.columns.is_constant())
     return false;
   if (vector_length(product.fused, 2) != 8) return false;

@@ -4,6 +4,7 @@
 //   Type        the storage type
 //   kPointer    its place in Args::pointers
 //   kConstant   whether no kernel writes it
+//   kSaturates  whether a store clamps to the range of FP16
 //   kPack       how many elements along the kernel's vector axis can be moved at once
 //   step()      the stride of the vector axis
 //   offset()    where the element with some coordinates lies
@@ -103,13 +104,22 @@ KILN_DEVICE T narrow(From x) {
   }
 }
 
+/// With Saturate, a value past FP16's range becomes the largest that it has. NaN stays NaN.
+template <bool Saturate = false>
 KILN_DEVICE unsigned two_halves(float low, float high) {
-#if __CUDA_ARCH__ >= 800
+#if __CUDA_ARCH__ >= 800 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
   unsigned result;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
+  if constexpr (Saturate) {
+    asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
+  }
   return result;
 #else
-  return narrow<Half>(low).bits | unsigned(narrow<Half>(high).bits) << 16;
+  const auto bits = [](float x) -> unsigned {
+    return narrow<Half>(Saturate ? scalar::min(scalar::max(x, -65504.0F), 65504.0F) : x).bits;
+  };
+  return bits(low) | bits(high) << 16;
 #endif
 }
 
@@ -132,11 +142,11 @@ union Pack {
   WordType words[kWords];
   unsigned pairs[ceil_div(N * sizeof(T), 4)];
 
-  template <class From>
+  template <bool Saturate, class From>
   KILN_DEVICE void set(const From (&values)[N]) {
-    if constexpr (kSame<T, Half> && N % 2 == 0) {
+    if constexpr (kSame<T, Half>) {
 #pragma unroll
-      for (int i = 0; i < N / 2; ++i) pairs[i] = two_halves(values[2 * i], values[2 * i + 1]);
+      for (int i = 0; i < N; i += 2) pairs[i / 2] = two_halves<Saturate>(values[i], values[(i + 1) % N]);
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i) at[i] = narrow<T>(values[i]);
@@ -175,7 +185,7 @@ template <class Tensor, int N, class From>
 KILN_DEVICE void store(const Args& args, const int* at, const From (&values)[N]) {
   using Stored = PackOf<Tensor, N>;
   Stored stored;
-  stored.set(values);
+  stored.template set<Tensor::kSaturates>(values);
   auto* words = reinterpret_cast<typename Stored::WordType*>(address<Tensor>(args, at));
 #pragma unroll
   for (int i = 0; i < Stored::kWords; ++i) words[i * Tensor::step(args)] = stored.words[i];

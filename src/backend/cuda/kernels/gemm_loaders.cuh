@@ -56,7 +56,7 @@ KILN_DEVICE void load_piece(const Args& args, char* to, int batch, int row, int 
       values[i] = Operand::locate(args, batch, row, k + i, at) ? load_one<Tensor>(args, at) : 0.0F;
     }
     Pack<Element, kPiece> piece;
-    piece.set(values);
+    piece.template set<!kSame<typename Tensor::Type, Half>>(values);
     *reinterpret_cast<uint4*>(to) = piece.words[0];
   }
 }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "backend/cuda/lower.h"
+#include "support/kernel_cases.h"
+
+namespace kiln::cuda {
+
+/// A case's program, and for each step the kernels to try: specialised ones, and a general one.
+struct LoweredCase {
+  LoweredCase(const KernelCase& source, const Target& target, Precision precision)
+      : program(schedule(optimize(source.graph, precision), source.bindings)) {
+    Lowering lowering(program, target, precision, source.bindings);
+    for (size_t step = 0; step < program.steps.size(); ++step) {
+      const bool rows_or_heads = !source.name.starts_with("conv") && !source.name.starts_with("matmul");
+      const size_t wanted = source.exhaustive || rows_or_heads ? 64 : 1;
+      std::vector<Kernel>& list = kernels.emplace_back(lowering.candidates(step, Sizes::Specialised, wanted));
+      if (source.bindings.empty()) continue;
+      std::ranges::move(lowering.candidates(step, Sizes::General, 1), std::back_inserter(list));
+    }
+  }
+
+  Program program;
+  std::vector<std::vector<Kernel>> kernels;
+};
+
+}  // namespace kiln::cuda

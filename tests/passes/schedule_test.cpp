@@ -1,0 +1,123 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "ops/evaluate.h"
+#include "ops/ops.h"
+#include "passes/memory_plan.h"
+#include "passes/pipeline.h"
+#include "passes/strides.h"
+#include "support/data.h"
+#include "support/host_machine.h"
+#include "support/kernel_cases.h"
+
+namespace kiln {
+namespace {
+
+std::vector<std::string> scheduled_steps(const std::string& name) {
+  const KernelCase source = make_kernel_case(name);
+  std::vector<std::string> names;
+  for (const Step& step : schedule(optimize(source.graph, Precision::Fp32), source.bindings).steps)
+    names.push_back(step.op->name());
+  return names;
+}
+
+TEST(Schedule, SplitsAndConcatenationsCostNoKernel) {
+  EXPECT_THAT(scheduled_steps("conv_split_and_concat"), testing::ElementsAre("conv", "conv", "conv"));
+  EXPECT_THAT(scheduled_steps("conv_upsample_into_concat"), testing::SizeIs(5));
+}
+
+TEST(Schedule, HeadsAreSplitAndJoinedByStrides) {
+  EXPECT_THAT(scheduled_steps("attention_masked"), testing::ElementsAre("map", "attention", "matmul"));
+}
+
+TEST(Schedule, AWideRowMajorImageIsCopiedToChannelsLast) {
+  const KernelCase source = make_kernel_case("conv_odd_channels");
+  const Program program = schedule(optimize(source.graph, Precision::Fp32), source.bindings);
+  ASSERT_EQ(program.steps.size(), 2U);
+  EXPECT_EQ(program.steps[1].inputs[0].strides[1], 1);
+  EXPECT_THAT(scheduled_steps("conv_stem"), testing::ElementsAre("conv"));
+}
+
+// Views, concatenations and arithmetic on one input whose first size is dynamic.
+Graph random_graph(std::mt19937& engine) {
+  const auto pick = [&](size_t count) { return static_cast<int>(engine() % count); };
+  Values pool{ops::input(0, DType::F32, {Dim::symbol(0, "n"), 4, 6})};
+  for (int i = 0; i < 14; ++i) {
+    const Value x = pool[pool.size() - 1 - pick(std::min<size_t>(pool.size(), 3))];
+    const int axis = pick(3);
+    std::vector<int> order{0, 1, 2};
+    std::swap(order[axis], order[pick(3)]);
+    Shape shape = x.shape();
+    Values same_shape;
+    std::ranges::copy_if(pool, std::back_inserter(same_shape),
+                         [&](const Value& v) { return v.shape() == shape; });
+    const Value other = same_shape[pick(same_shape.size())];
+    switch (pick(7)) {
+      case 0: pool.push_back(ops::transpose(x, order)); break;
+      case 1: pool.push_back(ops::reshape(x, {shape[order[0]], shape[order[1]], shape[order[2]]})); break;
+      case 2: pool.push_back(ops::slice(x, axis, shape[axis] - 1, ceil_div(shape[axis], 2), -2)); break;
+      case 3: pool.push_back(ops::concat({x, other}, axis)); break;
+      case 4: pool.push_back(ops::expand(ops::slice(x, axis, 0, 1), shape)); break;
+      case 5: pool.push_back(ops::reshape(x, {shape[0] * shape[1], 1, shape[2]})); break;
+      default: pool.push_back(ops::call(Fn::Sin, {x}) - other);
+    }
+  }
+  return {{{"x", pool[0]}},
+          {{"a", pool.back()}, {"b", pool[pick(pool.size())]}, {"c", pool[pick(pool.size())]}},
+          {{"n"}}};
+}
+
+void expect_live_buffers_apart(const Program& program, const Bindings& bindings) {
+  const MemoryPlan plan = plan_memory(program, bindings, Ports::InArena);
+  std::vector<int> owner(plan.bytes, -1);
+  std::vector<bool> claimed(program.buffers.size());
+  const auto bytes_of = [&](const View& view) {
+    const size_t size = program.buffers[view.buffer].elements.evaluate(bindings) * size_of(view.dtype);
+    EXPECT_LE(plan.offsets[view.buffer] + size, plan.bytes);
+    return std::span(owner).subspan(plan.offsets[view.buffer], size);
+  };
+  const auto write = [&](const View& view) {
+    if (!claimed[view.buffer]) std::ranges::fill(bytes_of(view), view.buffer);
+    claimed[view.buffer] = true;
+  };
+  const auto expect_intact = [&](const View& view) {
+    EXPECT_EQ(std::ranges::count(bytes_of(view), view.buffer), std::ssize(bytes_of(view)));
+  };
+  std::ranges::for_each(program.inputs, write);
+  for (const Step& step : program.steps) {
+    write(step.output);
+    std::ranges::for_each(step.inputs, expect_intact);
+    expect_intact(step.output);
+  }
+  std::ranges::for_each(program.outputs, expect_intact);
+}
+
+TEST(Schedule, RandomGraphsKeepTheirResultsAtAnyShape) {
+  std::mt19937 engine(7);
+  for (int trial = 0; trial < 400; ++trial) {
+    SCOPED_TRACE(trial);
+    const Graph graph = random_graph(engine);
+    const Program program = schedule(graph, {1 + trial % 2});
+    const Bindings bindings{1 + trial % 3};
+    const std::vector inputs{random_tensor(DType::F32, {bindings[0], 4, 6}, trial)};
+    HostMachine host(program, bindings, inputs);
+    for (const Step& step : program.steps) host.run(step);
+    const std::vector<Tensor> expected = evaluate(graph.output_values(), inputs, bindings);
+    for (size_t i = 0; i < expected.size(); ++i)
+      ASSERT_EQ(relative_error(host.read(program.outputs[i]), expected[i]), 0);
+    expect_live_buffers_apart(program, bindings);
+  }
+}
+
+TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
+  const Value x = ops::input(0, DType::F32, {1024});
+  Value y = x;
+  for (int i = 0; i < 11; ++i) y = ops::softmax(y, 0);
+  const MemoryPlan plan = plan_memory(schedule({{{"x", x}}, {{"y", y}}}, {}), {}, Ports::Elsewhere);
+  EXPECT_EQ(plan.bytes, 2 * 4096U);
+  EXPECT_EQ(plan.bytes_without_reuse, 10 * 4096U);
+}
+
+}  // namespace
+}  // namespace kiln
