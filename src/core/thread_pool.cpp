@@ -90,7 +90,7 @@ class Pool {
     try {
       for (; started_ < wanted; ++started_) std::thread([this] { serve(); }).detach();
     } catch (const std::system_error&) {
-      // The system allows no more threads; those that exist do the work.
+      return;  // The system allows no more threads; those that exist do the work.
     }
   }
 

@@ -39,6 +39,10 @@ struct FusableOp : Fusable {
     copy->epilogue = std::move(formula);
     return copy;
   }
+
+ private:
+  FusableOp() = default;
+  friend Derived;
 };
 
 Shape broadcast_shapes(const Shape& a, const Shape& b, Guards& guards);

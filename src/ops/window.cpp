@@ -39,7 +39,7 @@ Dim window_count(const WindowAxis& window, const Dim& in, size_t axis, bool ceil
   const Dim padded = in + window.pad_before + window.pad_after;
   const int64_t needed = window.span() - (ceil_mode ? window.stride - 1 : 0);
   guards.at_least(padded, needed, fmt::format("the padded input's size on axis {}", axis));
-  const Dim count = floor_div(padded - needed, window.stride) + 1;
+  Dim count = floor_div(padded - needed, window.stride) + 1;
   const bool may_start_late = ceil_mode && window.pad_after.highest() >= static_cast<double>(needed);
   if (!may_start_late) return count;
   const Dim starts = ceil_div(in + window.pad_before, window.stride);

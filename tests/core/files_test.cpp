@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using ::testing::ElementsAre;
 
 class Files : public ::testing::Test {
- protected:
+ public:
   Files() { fs::create_directory(folder_); }
   ~Files() override { fs::remove_all(folder_); }
 

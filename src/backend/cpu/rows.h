@@ -41,7 +41,10 @@ class Odometer {
     return sum;
   }
   void next() {
-    for (size_t axis = index_.size(); axis-- > 0 && ++index_[axis] == shape_[axis];) index_[axis] = 0;
+    for (size_t axis = index_.size(); axis-- > 0;) {
+      if (++index_[axis] < shape_[axis]) return;
+      index_[axis] = 0;
+    }
   }
 
  private:

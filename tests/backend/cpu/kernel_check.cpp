@@ -1,5 +1,7 @@
 #include "kernel_check.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <cstring>
 #include <numeric>
