@@ -16,6 +16,8 @@ using Progress = std::function<void(std::string_view stage, int done, int total)
 struct CompileOptions {
   Precision precision = Precision::Fp32;  ///< As Device::precision_for gave it.
   Bindings opt;                           ///< The shape that gets specialised, tuned kernels.
+  /// False for a guess that fails the model's guards. It may guide choices, but nothing may run at it.
+  bool opt_can_run = true;
   int optimization_level = 1;
   int threads = 0;
   std::optional<Path> cache_folder;

@@ -86,4 +86,13 @@ void check_guards(const std::vector<Guard>& guards, const Bindings& bindings) {
   }
 }
 
+bool passes_guards(const std::vector<Guard>& guards, const Bindings& bindings) {
+  try {
+    check_guards(guards, bindings);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace kiln

@@ -51,5 +51,6 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter);
 
 /// Throws InvalidArgument, naming the node and sizes, for the first guard that fails.
 void check_guards(const std::vector<Guard>& guards, const Bindings& bindings);
+bool passes_guards(const std::vector<Guard>& guards, const Bindings& bindings);
 
 }  // namespace kiln

@@ -46,9 +46,13 @@ bool is_expectation(const Value& value, const FactTable& facts) {
   return facts.at(value.input(0)).base.as<Softmax>() != nullptr;
 }
 
-bool converts_while_loading(const Value& product, size_t operand) {
-  const Value& x = product.input(0);
-  return operand == 0 && product.as<Conv>() && x.dim(1).highest() < kFewestHalvedChannels;
+/// A stem's data, and a depthwise filter, which no tensor core multiplies.
+bool reads_f32(const Value& product, size_t operand) {
+  const Conv* conv = product.as<Conv>();
+  if (conv == nullptr) return false;
+  const Dim& channels = product.input(0).dim(1);
+  if (operand == 0) return channels.highest() < kFewestHalvedChannels;
+  return channels == conv->groups && product.dim(1) == conv->groups;
 }
 
 void trace_products(const Values& order, FactTable& facts) {
@@ -96,7 +100,7 @@ void pass_back(const Value& user, FactTable& facts) {
     if (is_view(user) || user.as<Concat>()) operand.pinned |= own.pinned;
     if (is_view(user)) operand.wanted_as_half |= own.wanted_as_half;
     if (user.as<Concat>()) operand.wanted_as_half |= own.is_half();
-    if (i < factors) operand.wanted_as_half |= !converts_while_loading(user, i);
+    if (i < factors) operand.wanted_as_half |= !reads_f32(user, i);
   }
 }
 
@@ -136,7 +140,7 @@ Value stored(const Value& value, const Facts& facts, Values inputs, Casts& casts
     for (Value& part : inputs) casts.convert(part, dtype);
   }
   for (size_t i = 0; facts.is_product && i < factor_count(value); ++i) {
-    if (!converts_while_loading(value, i)) casts.convert(inputs[i], DType::F16);
+    if (!reads_f32(value, i)) casts.convert(inputs[i], DType::F16);
   }
   return dtype == value.dtype() && inputs == value->inputs ? value : rebuild(value, std::move(inputs), dtype);
 }

@@ -62,6 +62,7 @@ Engine::Engine(Graph graph, const EngineOptions& options)
   for (const Step& step : program.steps) layers_.push_back(describe(step, opt_));
   executable_ = device->compile(std::move(program), {.precision = precision_,
                                                      .opt = opt_,
+                                                     .opt_can_run = passes_guards(signature_.guards, opt_),
                                                      .optimization_level = options.optimization_level,
                                                      .threads = options.threads,
                                                      .cache_folder = cache_folder_for(options),

@@ -61,15 +61,6 @@ Bindings completed(const PartialBindings& known, const std::vector<Symbol>& symb
   return bindings;
 }
 
-bool passes_guards(const std::vector<Guard>& guards, const Bindings& bindings) {
-  try {
-    check_guards(guards, bindings);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 Fitness judge(const Values& nodes, const std::vector<Guard>& guards, const Bindings& bindings) {
   bool empty = false, huge = false;
   try {

@@ -114,7 +114,8 @@ class CudaExecutable final : public Executable {
     ExecutableReport report;
     std::map<CUdeviceptr, size_t> constants;
     for (const StepKernels& step : compiled_.kernels) {
-      report.kernels.push_back({step.specialised ? step.specialised->name() : "none", step.microseconds});
+      const std::optional<LoadedKernel>& shown = step.specialised ? step.specialised : step.general;
+      report.kernels.push_back({shown ? shown->name() : "none", step.microseconds});
       for (const auto* kernel : {&step.specialised, &step.general}) {
         if (!kernel->has_value()) continue;
         for (const DeviceMemory& memory : (*kernel)->constants()) constants[memory.address()] = memory.size();

@@ -146,7 +146,7 @@ class Tuner {
   Choice propose(Lowering& lowering, size_t step) {
     constexpr std::array<size_t, 3> kPerFamily{1, 5, 64};
     Choice choice;
-    if (has_work(program_.steps[step], options_.opt)) {
+    if (options_.opt_can_run && has_work(program_.steps[step], options_.opt)) {
       choice.candidates =
           lowering.candidates(step, Sizes::Specialised, kPerFamily.at(options_.optimization_level));
     }

@@ -6,7 +6,7 @@
 namespace kiln::cuda {
 
 struct StepKernels {
-  /// For the opt shape; absent if the step has nothing to do there.
+  /// For the opt shape; absent if the step has nothing to do there, or the model cannot run there.
   std::optional<LoadedKernel> specialised;
   std::optional<double> microseconds;
   /// For every other shape; absent if the model has only one.

@@ -32,7 +32,7 @@ KILN_KERNEL(kThreads) {
     }
   }
   if (!kMax) {
-    for (T& value : result) value = scalar::div(value, T(count));
+    for (T& value : result) value = scalar::div(value, T(larger(count, 1)));
   }
   store<Out>(args, at, result);
 }
