@@ -112,7 +112,7 @@ class Scheduler {
   }
 
   View with_contiguous_axis(const Value& value, int axis) {
-    const View view = view_of(value);
+    View view = view_of(value);
     if (view.strides[axis] == 1 || view.shape[axis] == 1) return view;
     if (const auto found = reordered_.find(value);
         found != reordered_.end() && found->second.strides[axis] == 1) {

@@ -227,7 +227,7 @@ Recipes pointwise() {
       const Value real = s.input({3, 50}) * ops::scalar(100, DType::F32);
       const Value odd = ops::call(Fn::Xor, {ops::call(Fn::Less, {a, b}), s.input({3, 1}, DType::Bool)});
       return {ops::call(Fn::Where, {odd, ops::call(Fn::Pow, {a, b}), a / b}), ops::cast(real, DType::I32), odd,
-              ops::cast(real, DType::BF16), call(Fn::Exp, ops::cast(ops::cast(real, DType::F16), DType::F64))};
+              ops::cast(ops::cast(a - b, DType::U64), DType::F32), ops::cast(real, DType::BF16), call(Fn::Exp, ops::cast(ops::cast(real, DType::F16), DType::F64))};
     }},
     {"sequence", [](Sketch& s) -> Values {
       const Value x = s.input({s.size(300)});

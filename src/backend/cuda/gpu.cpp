@@ -82,8 +82,7 @@ DeviceMemory::DeviceMemory(const Gpu& gpu, size_t bytes) : bytes_(bytes) {
   CUdeviceptr address = 0;
   check(driver().cuMemAlloc(&address, std::max<size_t>(bytes, 1)),
         fmt::format("allocating {:.1f} MB", static_cast<double>(bytes) / 1e6));
-  memory_ = gpu.own(reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-                    [address](void*) { driver().cuMemFree(address); });
+  memory_ = gpu.own(reinterpret_cast<void*>(address), [address](void*) { driver().cuMemFree(address); });
 }
 
 FaultWord::FaultWord(const Gpu& gpu) {

@@ -27,7 +27,7 @@ CUtensorMap encode(const TensorMap& map, CUdeviceptr address, const Bindings& bi
   const auto strides = evaluated<cuuint64_t>(map.strides, bindings, element);
   const std::array box{static_cast<cuuint32_t>(map.box_bytes / element), static_cast<cuuint32_t>(map.box_rows)};
   std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
-  auto* const data = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+  auto* const data = reinterpret_cast<void*>(address);
 
   CUtensorMap encoded;
   CUresult result = CUDA_SUCCESS;

@@ -30,13 +30,16 @@ std::string_view type_name(DType dtype) {
 
 std::string_view wide_name(DType dtype) { return type_name(compute_type(dtype)); }
 
-std::string instruction(const Instr& instr, int first_operand) {
+std::string instruction(const Expr& formula, const Instr& instr, int first_operand) {
   const auto stored = [&](const std::string& value) {
     return fmt::format("widen(narrow<{}>({}))", type_name(instr.type), value);
   };
   if (instr.fn == Fn::Operand) return fmt::format("x{}", instr.integer + first_operand);
   if (instr.fn == Fn::Literal) return literal(instr.type, instr.real, instr.integer);
-  if (instr.fn == Fn::Cast) return stored(fmt::format("t{}", instr.args[0]));
+  if (instr.fn == Fn::Cast) {
+    const bool unsigned_to_float = formula.code[instr.args[0]].type == DType::U64 && is_float(instr.type);
+    return stored(fmt::format("{}(t{})", unsigned_to_float ? "scalar::Unsigned" : "", instr.args[0]));
+  }
   const bool where = instr.fn == Fn::Where;
   const auto operands = std::span(instr.args).first(where ? 3 : info_of(instr.fn).arity);
   const std::string call =
@@ -166,8 +169,8 @@ void Prelude::epilogue(const Expr& formula, std::optional<DType> own, const std:
   std::string body;
   for (size_t i = 0; i < formula.code.size(); ++i) {
     const Instr& instr = formula.code[i];
-    body +=
-        fmt::format("    const {} t{} = {};\n", wide_name(instr.type), i, instruction(instr, first_operand));
+    body += fmt::format("    const {} t{} = {};\n", wide_name(instr.type), i,
+                        instruction(formula, instr, first_operand));
   }
   const DType result = !formula.empty() ? formula.code.back().type : own ? *own : tensors.at(1).address.dtype;
   text_ += fmt::format(

@@ -98,7 +98,7 @@ class Bench {
  private:
   void randomise(CUdeviceptr address, DType dtype, int64_t count) const {
     std::vector<double> values(std::min<int64_t>(count, 1 << 18));
-    std::minstd_rand engine;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
+    std::minstd_rand engine;
     for (double& value : values) value = std::generate_canonical<float, 24>(engine);
     const Tensor block = Tensor::from_reals(dtype, {std::ssize(values)}, values);
     const size_t bytes = count * size_of(dtype);
