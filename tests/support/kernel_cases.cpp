@@ -165,8 +165,9 @@ Recipes matmuls() {
       return {ops::matmul(ops::reshape(mixed, {x.dim(0), x.dim(1), 128}), s.weights({128, 8}))};
     }},
     {"attention_uneven", [](Sketch& s) -> Values {
+      const Dim keys = s.size(33);
       return {ops::attention(s.input({3, 21, 24}), s.input({3, 150, 24}), s.input({3, 150, 40}), {}, 1),
-              ops::attention(s.input({2, 5, 7}), s.input({2, 33, 7}), s.input({2, 33, 250}), s.input({5, 33}), 1)};
+              ops::attention(s.input({2, 5, 7}), s.input({2, keys, 7}), s.input({2, keys, 250}), s.input({5, keys}), 1)};
     }},
     {"attention_empty_rows", [](Sketch& s) -> Values {
       const Value keep = ops::call(Fn::Less, {s.input({40, 1}), s.input({40, 70}) * ops::scalar(0.5, DType::F32)});

@@ -41,7 +41,7 @@ TEST_P(EachTarget, EveryVariantCompilesAndFitsSharedMemory) {
         for (const Kernel& kernel : kernels) {
           EXPECT_LE(kernel.shared_bytes, target.shared_bytes) << name << ": " << kernel.name();
           // The compiler refuses more than 48 KB of static shared memory, which every target has.
-          variants.try_emplace(variant_of(kernel), kernel);
+          variants.try_emplace(variant_of(kernel) + (is_static(kernel.values) ? "" : " general"), kernel);
         }
       }
     }

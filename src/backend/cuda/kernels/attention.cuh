@@ -16,6 +16,6 @@ KILN_DEVICE float mask_at(const Args& args, int batch, int query, int key) {
 /// What to subtract from the scores. While all are minus infinity, subtracting that would give NaN.
 KILN_DEVICE float shift_for(float top) { return top == -infinity() ? 0.0F : top; }
 
-KILN_DEVICE float normaliser(float total) {
+KILN_DEVICE float normaliser(const Args& args, float total) {
   return (kZeroMaskedRows || KEYS == 0) && total == 0 ? 0.0F : 1 / total;
 }

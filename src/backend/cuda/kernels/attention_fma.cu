@@ -86,7 +86,7 @@ KILN_KERNEL(kThreads) {
   }
 #pragma unroll
   for (int i = 0; i < kPerWarp; ++i) {
-    const float factor = normaliser(across_warp(total[i], [](float a, float b) { return a + b; }));
+    const float factor = normaliser(args, across_warp(total[i], [](float a, float b) { return a + b; }));
 #pragma unroll
     for (int j = 0; j < kFeatureRounds; ++j) {
       const int at[3] = {batch, first_query + warp_row + i, j * 32 + lane};

@@ -83,7 +83,7 @@ struct Running {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       total[r] += __shfl_xor_sync(~0U, total[r], 1);
-      const float factor = normaliser(total[r] + __shfl_xor_sync(~0U, total[r], 2));
+      const float factor = normaliser(args, total[r] + __shfl_xor_sync(~0U, total[r], 2));
 #pragma unroll
       for (int j = 0; j < kValueSteps * 2; ++j) {
         *reinterpret_cast<unsigned*>(rows + (lane / 4 + r * 8) * kPitch + j * 16 + lane % 4 * 4) =
