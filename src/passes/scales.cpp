@@ -52,6 +52,8 @@ Rule scale_after_layer() {
   const Pattern x = layer | biased;
   return {x * scale | x / scale, [=](const Match& m) -> std::optional<Value> {
             const Value old = m[layer];
+            // Scaled weights of 16 bits would be rounded again, and might underflow.
+            if (old.dtype() != compute_type(old.dtype())) return std::nullopt;
             if (!is_per_channel(m[scale], old) || (m[biased] && !is_per_channel(m[bias], old))) {
               return std::nullopt;
             }

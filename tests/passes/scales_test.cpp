@@ -44,6 +44,13 @@ TEST_F(Scales, FoldIntoAMatMulsColumns) {
   EXPECT_EQ(spelled(after(fold_scales, {y})), (Names{"matmul", "x0 + x1"}));
 }
 
+TEST_F(Scales, StayOutOfSixteenBitWeights) {
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    const Value layer = ops::matmul(input({2, 4}, dtype, 1000, 9000), weight({4, 8}, dtype, 1e-3, 2e-3));
+    EXPECT_TRUE(keeps(fold_scales, {layer * ops::scalar(1e-4, dtype)}));
+  }
+}
+
 TEST_F(Scales, StayIfTheyAreNotAConstantForEachChannelOfAPrivateLayer) {
   const Value x = input({1, 8, 8, 8}), shared = conv(x);
   EXPECT_TRUE(keeps(fold_scales,
