@@ -234,6 +234,7 @@ def indexing() -> Cases:
 def resampling() -> Cases:
     for mode in ("constant", "reflect", "edge", "wrap"):
         yield op("Pad", image, [0, 0, 2, 1, 0, 0, 3, 4], mode=mode)
+        yield op("Pad", image, [0, 0, -2, 1, 0, 0, 3, -4], mode=mode)
     yield op("Pad", image, [1, -2, 0, 3], 1.5, [1, -1])
     yield op("Pad", whole, [0, 1, 2, 1, 0, 0], Given(7))
 
@@ -291,6 +292,7 @@ def shapes_from_inputs() -> Cases:
     yield op("Slice", x, Given([1, -30]), Given([100, -2]), [1, 2])
     yield op("Split", x, Given([30, 7]), axis=2, outputs=2)
     yield op("Pad", x, Given([0, 1, -2, 0, 2, 3]))
+    yield op("Pad", x, Given([0, 1, -2, 0, 2, 3]), mode="wrap")
     yield op("ConstantOfShape", Given([3, 5]), value=filled(7, np.int32))
     yield op("Resize", image, None, None, Given([7, 20]), axes=[2, 3], mode="linear")
 

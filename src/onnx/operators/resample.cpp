@@ -19,8 +19,19 @@ Value pad_constant(const Call& call) {
   return scalar_like(call.input(0), call.real("value", 0));
 }
 
+/// Does the cropping that negative pads ask for, and leaves them zero.
+Value cropped(Value x, Shape& before, Shape& after) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim front = max(-before[axis], 0), back = max(-after[axis], 0);
+    x = ops::slice(x, axis, front, x.dim(axis) - front - back);
+    before[axis] = before[axis] + front;
+    after[axis] = after[axis] + back;
+  }
+  return x;
+}
+
 Results pad(Call& call) {
-  const Value& x = call.input(0);
+  Value x = call.input(0);
   const Shape pads =
       call.opset() < 11 ? to_shape(call.integers("pads")) : call.sizes(1, "pads", Call::kAnySign);
   const auto listed = call.moved_list("axes", 3, 18);
@@ -35,6 +46,8 @@ Results pad(Call& call) {
                                                   {"reflect", PadMode::Reflect},
                                                   {"edge", PadMode::Edge},
                                                   {"wrap", PadMode::Wrap}});
+  // What is cropped from one end must not come back at the other.
+  if (mode == PadMode::Wrap) x = cropped(x, before, after);
   return ops::pad(x, before, after, mode, pad_constant(call));
 }
 
