@@ -38,10 +38,8 @@ Shape Call::sizes(size_t index, Name what, int64_t lowest) {
   const Value& value = input(index);
   if (value->constant && !is_float(value.dtype())) return to_shape(constant(index, what).to_integers());
   if (auto found = workspace_.sizes.sizes(value, lowest, guards)) return *found;
-  fail(ErrorCode::Unsupported,
-       "its input '{}' decides a shape, but '{}' depends on data; shapes may depend only on constants, the "
-       "inputs' sizes and small integer inputs",
-       what, node_.inputs[index]);
+  fail(ErrorCode::Unsupported, "its input '{}' decides a shape, but '{}' {}", what, node_.inputs[index],
+       workspace_.sizes.obstacle(value));
 }
 
 std::optional<Extents> Call::moved_list(Name name, size_t index, int64_t since) const {

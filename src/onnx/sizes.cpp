@@ -151,6 +151,21 @@ std::optional<std::vector<Dim>> SizeFolder::sizes(const Value& value, int64_t lo
   return tops(*found);
 }
 
+std::string SizeFolder::obstacle(const Value& value) const {
+  const auto settled = [&](const Value& v) { return v->constant || known_.contains(v); };
+  const Values unknown = topological_order({value}, settled);
+  constexpr std::string_view kRemedy = "export the model with fixed sizes";
+  if (unknown.empty()) return fmt::format("is not a whole number; {}", kRemedy);
+  const auto data = std::ranges::find_if(unknown, [](const Value& v) { return v.as<Input>() != nullptr; });
+  if (data != unknown.end()) {
+    constexpr std::string_view kAllowed = "constants, the inputs' sizes and small integer inputs";
+    const std::string& input = (*data)->label;
+    return fmt::format("depends on data, from input '{}'; shapes may depend only on {}", input, kAllowed);
+  }
+  const std::string& node = unknown.front()->label;
+  return fmt::format("comes from node '{}', which Kiln cannot fold exactly; {}", node, kRemedy);
+}
+
 std::optional<Elements> SizeFolder::elements(const Value& value) {
   if (const auto known = known_.find(value); known != known_.end()) return known->second;
   const auto tensor = constants_.find(value);

@@ -18,9 +18,11 @@ class SizeFolder {
   void visit(const Value& value);
   /// A leaf with the same elements, if they are known; otherwise `value`.
   Value simplified(const Value& value) const;
-  /// The elements of a tensor that decides a shape, or nothing if they depend on data. Each element of an
+  /// The elements of a tensor that decides a shape, or nothing if they are not known. Each element of an
   /// integer input that they depend on becomes a symbol, guarded to be `lowest` or more.
   std::optional<std::vector<Dim>> sizes(const Value& value, int64_t lowest, Guards& guards);
+  /// Why sizes() gave nothing, as the predicate of a sentence about `value`.
+  std::string obstacle(const Value& value) const;
 
  private:
   using Elements = std::vector<Fraction>;

@@ -48,7 +48,7 @@ TEST(Sizes, FoldThroughFloatsOnlyWhereExact) {
     return model.node("ConstantOfShape", {"t"}, {"y"}).output("y");
   };
   EXPECT_EQ(evaluate(scaled_by(1.5F).import().outputs[0].value.shape(), {7}), Extents{10});
-  expect_refusal(scaled_by(0.7F), Unsupported, {"decides a shape"});
+  expect_refusal(scaled_by(0.7F), Unsupported, {"decides a shape", "node 'Mul:m'", "fixed sizes"});
 }
 
 TEST(Sizes, AFixedSizeOfADynamicTensorIsConstant) {
@@ -103,7 +103,14 @@ TEST(Sizes, SliceBoundsFromInputsMayHaveEitherSign) {
 TEST(Sizes, AShapeFromDataIsUnsupported) {
   Model model;
   model.input("x", {2}).node("Cast", {"x"}, {"s"}, int_attribute("to", 7)).node("Reshape", {"x", "s"}, {"y"});
-  expect_refusal(model.output("y"), Unsupported, {"(Reshape)", "'s' depends on data"});
+  expect_refusal(model.output("y"), Unsupported, {"(Reshape)", "'s' depends on data, from input 'x'"});
+}
+
+TEST(Sizes, AFractionalStepOverADynamicRangeIsUnsupported) {
+  Model model;
+  model.input("x", {"n"}).reals("zero", {}, 0).reals("half", {}, 0.5F).node("Size", {"x"}, {"n"});
+  model.node("Cast", {"n"}, {"f"}, int_attribute("to", 1)).node("Range", {"zero", "f", "half"}, {"y"});
+  expect_refusal(model.output("y"), Unsupported, {"'half' is not a whole number"});
 }
 
 TEST(Sizes, FunctionsOnSymbolsAgreeWithTheKernels) {
