@@ -198,11 +198,9 @@ void SizeFolder::bind_input(const Value& input, int64_t lowest, Guards& guards) 
   for (int index = 0; index < element_count(input.shape()).constant(); ++index) {
     const std::string name = input.rank() == 0 ? input_name : fmt::format("{}[{}]", input_name, index);
     const Dim symbol = add_symbol(graph_, {name, port, index, true}, lowest);
-    // Added as they are: Guards would take the symbol's own bounds as proof.
+    // Added as it is: Guards would take the symbol's own bound as proof. A run checks the upper bound.
     const std::string what = fmt::format("the input value {}, which decides a shape,", name);
     guards.list.push_back({symbol, Guard::AtLeast, lowest, what});
-    guards.list.push_back({Dim::kLargestSymbol, Guard::AtLeast, symbol,
-                           fmt::format("the largest size and the input value {}", name)});
     elements.push_back({symbol});
   }
 }

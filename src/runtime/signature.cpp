@@ -100,9 +100,14 @@ class ShapeBinder {
   std::vector<std::pair<const PortInfo*, size_t>> givers_;
 };
 
-int64_t integer_at(const TensorView& tensor, int index) {
-  if (tensor.dtype == DType::I32) return static_cast<const int32_t*>(tensor.data)[index];
-  return static_cast<const int64_t*>(tensor.data)[index];
+int64_t value_of(const Symbol& symbol, const TensorView& input) {
+  const int64_t value = input.dtype == DType::I32 ? static_cast<const int32_t*>(input.data)[symbol.index]
+                                                  : static_cast<const int64_t*>(input.data)[symbol.index];
+  if (value > Dim::kLargestSymbol) {
+    fail(ErrorCode::InvalidArgument, "the input value {}, which decides a shape, must be at most {}, but is {}",
+         symbol.name, Dim::kLargestSymbol, value);
+  }
+  return value;
 }
 
 Extents output_shape(const PortInfo& output, const Bindings& bindings) {
@@ -160,7 +165,7 @@ BoundInputs Signature::bind(std::span<const NamedInput> given) const {
   }
   for (size_t number = 0; number < symbols.size(); ++number) {
     const Symbol& symbol = symbols[number];
-    bound.bindings.push_back(symbol.from_values ? integer_at(bound.inputs[symbol.input], symbol.index)
+    bound.bindings.push_back(symbol.from_values ? value_of(symbol, bound.inputs[symbol.input])
                                                 : binder.values()[number].value());
   }
   check_guards(guards, bound.bindings);

@@ -103,6 +103,7 @@ TEST(Runtime, AnInputsValuesMayDecideAShape) {
   EXPECT_EQ(reshape({3, 2}), (Extents{3, 2}));
   EXPECT_EQ(reshape({6, 1}), (Extents{6, 1}));
   expect_error([&] { reshape({4, 2}); }, ErrorCode::InvalidArgument, {"Reshape"});
+  expect_error([&] { reshape({1, INT64_MAX}); }, ErrorCode::InvalidArgument, {"shape[1]", "at most"});
 }
 
 TEST(Runtime, GuessesAnOptShapeThatPassesTheGuards) {
