@@ -42,10 +42,18 @@ void fill(Tensor& tensor, std::mt19937& random) {
   (fill_if_holds<Types>(tensor, random), ...);
 }
 
+Tensor zeros_for(const TensorInfo& input) {
+  try {
+    return {input.dtype, input.opt_shape};
+  } catch (const Error& error) {
+    throw Error(error.code(), "input '" + input.name + "': " + error.what());
+  }
+}
+
 }  // namespace
 
 Tensor random_input(const TensorInfo& input, uint32_t seed) {
-  Tensor tensor(input.dtype, input.opt_shape);
+  Tensor tensor = zeros_for(input);
   std::mt19937 random(seed);
   fill<float, double, Float16, BFloat16, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
        uint64_t>(tensor, random);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <new>
 #include <ranges>
 #include <span>
 #include <string>
@@ -25,9 +26,15 @@ class Tensor {
  public:
   /// A new tensor of zeros.
   Tensor(DType dtype, Shape shape) : dtype_(dtype), shape_(std::move(shape)) {
-    const auto storage = std::make_shared<std::vector<std::byte>>(required_bytes());
-    bytes_ = *storage;
-    owner_ = storage;
+    const size_t size = required_bytes();
+    try {
+      const auto storage = std::make_shared<std::vector<std::byte>>(size);
+      bytes_ = *storage;
+      owner_ = storage;
+    } catch (const std::bad_alloc&) {
+      const std::string amount = std::to_string(size) + " bytes of host memory";
+      throw Error(ErrorCode::OutOfMemory, "cannot allocate " + amount + " for " + describe());
+    }
   }
 
   /// A new tensor that holds a copy of `values`.

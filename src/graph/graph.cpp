@@ -6,6 +6,19 @@
 #include "core/error.h"
 
 namespace kiln {
+namespace {
+
+/// Runs a check of the sizes at `node`, which any error then names.
+template <class Check>
+void check_at(const std::string& node, const Check& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    fail(error.code(), "the model cannot take this input shape: at {}, {}", node, error.what());
+  }
+}
+
+}  // namespace
 
 Values Graph::output_values() const {
   Values values;
@@ -75,14 +88,22 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter) {
 
 void check_guards(const std::vector<Guard>& guards, const Bindings& bindings) {
   for (const Guard& guard : guards) {
-    const int64_t left = guard.left.evaluate(bindings);
-    const int64_t right = guard.right.evaluate(bindings);
-    if (guard.relation == Guard::Equal ? left == right : left >= right) continue;
-    const std::string problem = guard.relation == Guard::Equal
-                                    ? fmt::format("must be equal, but are {} and {}", left, right)
-                                    : fmt::format("must be at least {}, but is {}", right, left);
-    fail(ErrorCode::InvalidArgument, "the model cannot take this input shape: at {}, {} {}", guard.node,
-         guard.what, problem);
+    check_at(guard.node, [&] {
+      const int64_t left = guard.left.evaluate(bindings);
+      const int64_t right = guard.right.evaluate(bindings);
+      if (guard.relation == Guard::Equal && left != right) {
+        fail(ErrorCode::InvalidArgument, "{} must be equal, but are {} and {}", guard.what, left, right);
+      }
+      if (left < right) {
+        fail(ErrorCode::InvalidArgument, "{} must be at least {}, but is {}", guard.what, right, left);
+      }
+    });
+  }
+}
+
+void check_sizes(const Graph& graph, const Bindings& bindings) {
+  for (const Value& value : topological_order(graph.output_values())) {
+    check_at(value->label, [&] { element_count(evaluate(value.shape(), bindings)); });
   }
 }
 

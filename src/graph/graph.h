@@ -52,5 +52,7 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter);
 /// Throws InvalidArgument, naming the node and sizes, for the first guard that fails.
 void check_guards(const std::vector<Guard>& guards, const Bindings& bindings);
 bool passes_guards(const std::vector<Guard>& guards, const Bindings& bindings);
+/// Throws InvalidArgument, naming the node, for the first tensor that is too large to address.
+void check_sizes(const Graph& graph, const Bindings& bindings);
 
 }  // namespace kiln

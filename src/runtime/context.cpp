@@ -1,5 +1,7 @@
 #include "runtime/context.h"
 
+#include "core/error.h"
+
 namespace kiln {
 namespace {
 
@@ -11,7 +13,13 @@ struct Outputs {
 Outputs allocate_outputs(const Signature& signature, const BoundInputs& bound) {
   Outputs outputs;
   for (size_t i = 0; i < signature.outputs.size(); ++i) {
-    outputs.tensors.emplace_back(signature.outputs[i].dtype, bound.output_shapes[i]);
+    const PortInfo& output = signature.outputs[i];
+    const Extents& shape = bound.output_shapes[i];
+    try {
+      outputs.tensors.emplace_back(output.dtype, shape);
+    } catch (const Error& error) {
+      fail(error.code(), "output '{}' ({} {}): {}", output.name, output.dtype, to_text(shape), error.what());
+    }
     outputs.views.push_back(outputs.tensors.back().view());
   }
   return outputs;

@@ -86,6 +86,7 @@ Bindings choose_opt_bindings(const Graph& graph, std::span<const NamedShape> sha
   if (std::ranges::all_of(given, [](const auto& value) { return value.has_value(); })) {
     const Bindings bindings = completed(given, graph.symbols, {});
     check_guards(graph.guards, bindings);
+    check_sizes(graph, bindings);
     return bindings;
   }
 

@@ -44,5 +44,12 @@ TEST(Guards, WhatCannotBeProvedIsCheckedForEachShape) {
               fails_with(ErrorCode::InvalidArgument, "at skip, the rows must be equal, but are 124 and 125"));
 }
 
+TEST(Graph, AGuardThatOverflowsNamesItsNode) {
+  const Dim n = Dim::symbol(0, "n");
+  const std::vector<Guard> guards{{n * n * n, Guard::AtLeast, 2, "the volume", "cube"}};
+  EXPECT_THAT([&] { check_guards(guards, {Dim::kLargestSymbol}); },
+              fails_with(ErrorCode::InvalidArgument, "at cube, a size does not fit in 64 bits"));
+}
+
 }  // namespace
 }  // namespace kiln

@@ -241,6 +241,28 @@ def test_wrong_input_list(inputs: str, word: str) -> None:
     assert_fails(f"run model.onnx --input {inputs} --output-dir out", 2, word)
 
 
+@pytest.mark.parametrize(
+    ("shape", "status", "words"),
+    [
+        ("2000000000x2000000000", 2, ["at x,", "[2000000000, 2000000000]"]),
+        ("2000000000x1", 2, ["at MatMul:outer,", "[2000000000, 2000000000]"]),
+        ("100000000x100000000", 3, ["input 'x'", "40000000000000000 bytes", "[100000000, 100000000]"]),
+        ("10000000x1", 3, ["activations", "bytes"]),
+    ],
+    ids=["input overflows", "activation overflows", "input", "activations"],
+)
+def test_huge_shape(shape: str, status: int, words: list[str]) -> None:
+    graph = "g (float[h, w] x) => (float[1, 1] y) { t = Transpose(x) outer = MatMul(x, t) y = ReduceMax(outer) }"
+    save_model("outer.onnx", graph)
+    assert_fails(f"bench outer.onnx --shape x={shape}", status, *words)
+
+
+def test_huge_output() -> None:
+    save_model("fill.onnx", "g (int64[2] shape) => (float[h, w] y) { y = ConstantOfShape(shape) }")
+    np.save("shape.npy", np.array([10**8, 10**8]))
+    assert_fails("run fill.onnx --input shape.npy --output-dir out", 3, "output 'y'", "[100000000, 100000000]")
+
+
 def test_output_folder_cannot_be_created() -> None:
     assert_fails(f"run model.onnx {INPUTS} --output-dir a.npy/out", 2, "a.npy/out")
 

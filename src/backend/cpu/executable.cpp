@@ -94,7 +94,11 @@ class CpuRunner final : public Runner {
   void reserve(size_t bytes) {
     if (arena_ && bytes <= arena_bytes_) return;
     arena_.reset();
-    arena_ = allocate_aligned(bytes);
+    try {
+      arena_ = allocate_aligned(bytes);
+    } catch (const Error& error) {
+      fail(error.code(), "{} for the model's activations; use smaller inputs", error.what());
+    }
     arena_bytes_ = bytes;
   }
 
