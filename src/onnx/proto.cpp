@@ -157,6 +157,9 @@ TensorProto read_tensor(std::string_view message) {
 
 ModelProto read_model(std::string_view message) {
   if (message.empty()) fail(ErrorCode::InvalidModel, "it is empty");
+  if (message.starts_with("version https://git-lfs")) {
+    fail(ErrorCode::InvalidModel, "it is a Git LFS pointer; fetch the model with 'git lfs pull'");
+  }
   ModelProto model;
   bool has_graph = false;
   for (WireReader reader(message); const auto field = reader.next();) {

@@ -81,6 +81,11 @@ TEST(Import, RefusesFilesThatAreNotOnnx) {
   }
 }
 
+TEST(Import, RecognisesAGitLfsPointer) {
+  const std::string pointer = "version https://git-lfs.github.com/spec/v1\n";
+  expect_error([&] { import_bytes(pointer); }, InvalidModel, {"git lfs pull"});
+}
+
 TEST(Import, RefusesEveryTruncation) {
   const std::string bytes = varied_model().bytes();
   EXPECT_EQ(import_bytes(bytes).outputs.size(), 1);

@@ -242,6 +242,14 @@ def test_wrong_input_list(inputs: str, word: str) -> None:
 
 
 @pytest.mark.parametrize(
+    ("file", "words"), [("photo.png", ".npy and ONNX"), ("photo.npy", "signature"), ("photo.pb", "ONNX tensor: ")]
+)
+def test_input_is_an_image(file: str, words: str) -> None:
+    Path(file).write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(64))
+    assert_fails(f"run model.onnx --input a={file} b=b.npy --output-dir out", 2, f"'{file}'", words)
+
+
+@pytest.mark.parametrize(
     ("shape", "status", "words"),
     [
         ("2000000000x2000000000", 2, ["at x,", "[2000000000, 2000000000]"]),
