@@ -24,8 +24,7 @@ Loop loop_of(Result (*)(Args...)) {
   return [](const void* const* args, void* result, int64_t count) {
     [&]<size_t... I>(std::index_sequence<I...>) {
       run_loop<Function>(static_cast<Result*>(result), count, static_cast<const Args*>(args[I])...);
-    }
-    (std::index_sequence_for<Args...>());
+    }(std::index_sequence_for<Args...>());
   };
 }
 

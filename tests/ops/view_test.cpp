@@ -75,11 +75,8 @@ TEST(Resize, Interpolates) {
   EXPECT_THAT(numbers(ops::resize(x, {{0, 4}}, {Interpolation::Cubic, Alignment::Asymmetric})),
               are_near({0, 2, 4, 4.375}));
   EXPECT_THAT([] { ops::resize(unknown({0}), {{0, 2}}, {}); }, is_invalid("at least 1"));
-  EXPECT_THAT(
-      [] {
-        ops::resize(unknown({2}, DType::U8), {{0, 4}}, {Interpolation::Linear});
-      },
-      is_invalid("uint8"));
+  EXPECT_THAT([] { ops::resize(unknown({2}, DType::U8), {{0, 4}}, {Interpolation::Linear}); },
+              is_invalid("uint8"));
 }
 
 TEST(Pad, HasFourModesAndCrops) {

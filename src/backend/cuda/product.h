@@ -55,6 +55,19 @@ struct Tactic {
   std::function<Kernel()> make;
 };
 
+/// A tactic for each tile that a family of kernels can fit to its product.
+template <class Family, class Tiles>
+std::vector<Tactic> tactics_of(Family family, const Tiles& tiles) {
+  const auto shared = std::make_shared<const Family>(std::move(family));
+  std::vector<Tactic> tactics;
+  for (const auto& listed : tiles) {
+    if (const auto tile = shared->fitted(listed)) {
+      tactics.push_back({shared->cycles(*tile), [shared, tile] { return shared->make(*tile); }});
+    }
+  }
+  return tactics;
+}
+
 std::vector<Tactic> mma_tactics(const Task& task, const Product& product);
 /// Empty where Hopper's copy engine cannot feed the product.
 std::vector<Tactic> wgmma_tactics(const Task& task, const Product& product);

@@ -151,15 +151,7 @@ class MmaLowering {
 }  // namespace
 
 std::vector<Tactic> mma_tactics(const Task& task, const Product& product) {
-  const auto lowering = std::make_shared<const MmaLowering>(task, product);
-  std::vector<Tactic> tactics;
-  for (const Tile& listed : kTiles) {
-    if (const std::optional<Tile> tile = lowering->fitted(listed)) {
-      tactics.push_back(
-          {lowering->cycles(*tile), [lowering, chosen = *tile] { return lowering->make(chosen); }});
-    }
-  }
-  return tactics;
+  return tactics_of(MmaLowering(task, product), kTiles);
 }
 
 }  // namespace kiln::cuda

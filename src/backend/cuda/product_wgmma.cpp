@@ -213,15 +213,7 @@ class WgmmaLowering {
 
 std::vector<Tactic> wgmma_tactics(const Task& task, const Product& product) {
   if (!copy_engine_takes(task, product)) return {};
-  const auto lowering = std::make_shared<const WgmmaLowering>(task, product);
-  std::vector<Tactic> tactics;
-  for (const Tile& listed : kTiles) {
-    if (const std::optional<Tile> tile = lowering->fitted(listed)) {
-      tactics.push_back(
-          {lowering->cycles(*tile), [lowering, chosen = *tile] { return lowering->make(chosen); }});
-    }
-  }
-  return tactics;
+  return tactics_of(WgmmaLowering(task, product), kTiles);
 }
 
 }  // namespace kiln::cuda
