@@ -21,7 +21,7 @@ struct KernelPack {
 };
 
 struct CompileOptions {
-  Precision precision = Precision::Fp32;  ///< As Device::precision_for gave it.
+  Precision precision = Precision::Fp32;  ///< As Device::precision_for gave it; never Int8.
   Bindings opt;                           ///< The shape that gets specialised, tuned kernels.
   /// False for a guess that fails the model's guards. It may guide choices, but nothing may run at it.
   bool opt_can_run = true;
@@ -36,6 +36,8 @@ struct CompileOptions {
   size_t workspace_limit = 0;        ///< The largest arena, in bytes; 0 for no limit.
   std::optional<Path> timing_cache;
   std::vector<KernelPack> packs;  ///< If one suits the GPU, nothing is compiled.
+  LayerPrecisions layer_precisions;
+  bool deterministic = false;  ///< No result may depend on the order in which threads run.
 };
 
 /// Where a kernel finds some rows of bytes: the first one's address, and the distance to the next.

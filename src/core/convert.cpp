@@ -19,6 +19,21 @@ struct Truth {
   uint8_t byte;
 };
 
+template <class Byte>
+struct Level {
+  Byte byte;
+
+  static Level nearest(double x) {
+    constexpr double kRounder = 0x1.8p52;
+    const double inside =
+        std::clamp<double>(x, std::numeric_limits<Byte>::min(), std::numeric_limits<Byte>::max());
+    return {x != x ? Byte{0} : static_cast<Byte>(inside + kRounder - kRounder)};
+  }
+};
+
+template <class T>
+constexpr bool kIsLevel = std::is_same_v<T, Level<int8_t>> || std::is_same_v<T, Level<uint8_t>>;
+
 int64_t saturate(double x) {
   if (x != x) return 0;
   if (x >= 0x1p63) return std::numeric_limits<int64_t>::max();
@@ -33,6 +48,10 @@ To convert(From x) {
     return convert<To>(bfloat_to_float(x.bits));
   } else if constexpr (std::is_same_v<From, Truth>) {
     return x.byte != 0;
+  } else if constexpr (kIsLevel<From>) {
+    return x.byte;
+  } else if constexpr (kIsLevel<To>) {
+    return To::nearest(static_cast<double>(x));
   } else if constexpr (std::is_same_v<To, Half>) {
     return {float_to_half(static_cast<float>(x))};
   } else if constexpr (std::is_same_v<To, Bfloat>) {
@@ -62,6 +81,8 @@ void with_storage(DType dtype, void* data, const Body& body) {
     case DType::U32: return body(static_cast<uint32_t*>(data));
     case DType::U64: return body(static_cast<uint64_t*>(data));
     case DType::Bool: return body(static_cast<Truth*>(data));
+    case DType::Q8: return body(static_cast<Level<int8_t>*>(data));
+    case DType::UQ8: return body(static_cast<Level<uint8_t>*>(data));
     default: return body(static_cast<uint8_t*>(data));
   }
 }

@@ -35,6 +35,8 @@ constexpr Entry kEntries[] = {
     {DType::F8E8M0, 1, "float8e8m0"},
     {DType::U2, 1, "uint2"},
     {DType::I2, 1, "int2"},
+    {DType::Q8, 1, "qint8"},
+    {DType::UQ8, 1, "quint8"},
 };
 
 const Entry& entry_of(DType dtype) {
@@ -48,7 +50,7 @@ const Entry& entry_of(DType dtype) {
 
 std::optional<DType> dtype_from_onnx(int64_t number) {
   for (const Entry& entry : kEntries) {
-    if (static_cast<int64_t>(entry.dtype) == number) return entry.dtype;
+    if (static_cast<int64_t>(entry.dtype) == number && !is_levels(entry.dtype)) return entry.dtype;
   }
   return std::nullopt;
 }

@@ -33,7 +33,11 @@ enum class DType {
   F4E2M1 = 23,
   F8E8M0 = 24,
   U2 = 25,
-  I2 = 26
+  I2 = 26,
+  // Kiln's own, for quantised tensors: floats that are whole numbers, stored as int8 or uint8. A store rounds
+  // to the nearest even level and saturates, and NaN gives zero. No model or caller has these types.
+  Q8 = 100,
+  UQ8 = 101
 };
 
 std::optional<DType> dtype_from_onnx(int64_t number);
@@ -42,12 +46,15 @@ size_t size_of(DType dtype);
 std::string_view name_of(DType dtype);
 inline std::string_view format_as(DType dtype) { return name_of(dtype); }
 
+constexpr bool is_levels(DType dtype) { return dtype == DType::Q8 || dtype == DType::UQ8; }
+
 constexpr bool is_float(DType dtype) {
-  return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::BF16 || dtype == DType::F64;
+  return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::BF16 || dtype == DType::F64 ||
+         is_levels(dtype);
 }
 
 /// An 8-bit float, or a type of 4 or 2 bits. An element takes a byte, which kernels move but do not interpret.
-constexpr bool is_narrow(DType dtype) { return dtype >= DType::F8E4M3; }
+constexpr bool is_narrow(DType dtype) { return dtype >= DType::F8E4M3 && dtype <= DType::I2; }
 
 /// Kernels compute in one of three types, whatever the storage: F32, F64 or I64.
 constexpr DType compute_type(DType dtype) {

@@ -108,6 +108,7 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter) {
       uses[*better] += count - static_cast<int>(std::ranges::count(value->inputs, *better));
       value = *better;
     }
+    if (value->tensor.empty()) value->tensor = old->tensor;
     replacements.push_back(std::move(value));
   }
   Graph result = graph;

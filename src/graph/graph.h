@@ -12,6 +12,8 @@ namespace kiln {
 struct Port {
   std::string name;
   Value value;
+  /// For an output that only shows a tensor. It does not keep that tensor from being stored as FP16.
+  bool is_probe = false;
 };
 
 /// Where a symbol's value comes from. Its number is its place in Graph::symbols.

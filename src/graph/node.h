@@ -95,6 +95,8 @@ struct Node {
   bool constant = false;
   /// The ONNX node it came from, for messages. Whoever creates a node may label it.
   mutable std::string label;
+  /// The model's name for its value, if it has one. An equivalent node takes it over.
+  mutable std::string tensor;
 
   /// Frees a long chain of nodes without recursion.
   ~Node();

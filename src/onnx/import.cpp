@@ -92,7 +92,10 @@ class Importer final : public Pauses {
     }
     convert_all(order);
     for (const ValueInfoProto& output : proto.outputs) add_output(output);
-    for (const std::string& name : extra_outputs_) add_output({.name = name});
+    for (const std::string& name : extra_outputs_) {
+      add_output({.name = name});
+      graph_.outputs.back().is_probe = true;
+    }
     for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace(key, value);
     scopes_.finish(graph_);
     check_folded_size(graph_, tensors_.stored_bytes());
@@ -244,6 +247,8 @@ class Importer final : public Pauses {
       if (index >= results.size())
         fail(ErrorCode::Unsupported, "its output {} ('{}') is not supported", index, name);
       values_.back()[name] = results[index];
+      if (!is_in_subgraph() && !node.function_opset && results[index]->tensor.empty())
+        results[index]->tensor = name;
     }
   }
 

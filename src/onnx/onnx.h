@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/files.h"
+#include "core/precision.h"
 #include "graph/graph.h"
 
 namespace kiln {
@@ -18,6 +19,12 @@ struct ExternalFiles {
   std::map<Path, Bytes> by_path;
 };
 
+/// What turns a float model into one that computes in 8 bits.
+struct Quantization {
+  TensorRanges ranges;
+  LayerPrecisions layers;
+};
+
 struct ImportOptions {
   std::string source;          ///< Names the model in errors.
   std::optional<Path> folder;  ///< Where external data lies; without it, external data is refused.
@@ -27,6 +34,7 @@ struct ImportOptions {
   /// Tensors to append to the model's outputs.
   std::vector<std::string> extra_outputs;
   std::vector<std::shared_ptr<const CustomOperator>> custom_operators;
+  std::optional<Quantization> quantization;
 };
 
 /// Rewrites an ONNX model into primitives. Weights share memory with `model`.

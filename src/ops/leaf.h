@@ -16,6 +16,8 @@ struct Input final : Op {
 struct Constant final : Op {
   Tensor tensor;
   std::string weight_name;  ///< The model's name for it; empty for a scalar, and for what Kiln made.
+  /// Keeps a constant of one element from becoming a literal, so that layers which differ in it share a kernel.
+  bool is_data = false;
 
   KILN_PRIMITIVE_METHODS;
 };

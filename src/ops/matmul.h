@@ -18,6 +18,7 @@ struct Attention final : Op {
   float scale = 1;
   /// A query whose every score is minus infinity gives zeros instead of NaN.
   bool zero_masked_rows = false;
+  float gain = 1;  ///< Multiplies the result, which can then be stored as levels.
 
   KILN_PRIMITIVE_METHODS;
 };

@@ -11,6 +11,11 @@ Value recompute(const Value& value, std::shared_ptr<const Op> op, Values inputs)
   return Value(std::move(node));
 }
 
+void Replacements::set(const Value& old, Value replacement) {
+  if (replacement->tensor.empty()) replacement->tensor = old->tensor;
+  map_[old] = std::move(replacement);
+}
+
 void Replacements::keep(const Value& old) {
   Values inputs = (*this)[old->inputs];
   if (inputs != old->inputs) set(old, rebuild(old, std::move(inputs), old.dtype()));

@@ -15,7 +15,7 @@ Value recompute(const Value& value, std::shared_ptr<const Op> op, Values inputs)
 /// The new node for each old one, for a pass that studies the whole graph before it builds.
 class Replacements {
  public:
-  void set(const Value& old, Value replacement) { map_[old] = std::move(replacement); }
+  void set(const Value& old, Value replacement);
   /// Rebuilds `old` on the replacements of its inputs.
   void keep(const Value& old);
 

@@ -30,6 +30,7 @@ struct Facts {
   bool only_softmaxed = true;
   bool is_statistic = false;     ///< A sum or the like, whose range F16 may not hold.
   bool before_rounding = false;  ///< Rounding magnifies any error to a whole level or pixel.
+  bool is_raised = false;        ///< The caller wants this layer in FP32.
   bool pinned = false;           ///< A user needs it as F32.
 
   bool is_half() const {
@@ -140,21 +141,28 @@ void pass_back(const Value& user, FactTable& facts) {
     operand.before_rounding |= user.as<RoiPool>() && i == kBoxOperand;
     operand.before_product |= own.is_product || own.before_product;
     if (is_view(user) || user.as<Concat>()) operand.pinned |= own.pinned;
-    if (sees_storage(user)) operand.pinned = true;
+    if (sees_storage(user) || own.is_raised) operand.pinned = true;
     if (is_view(user)) operand.wanted_as_half |= own.wanted_as_half;
     if (user.as<Concat>()) operand.wanted_as_half |= own.is_half();
     if (i < factors) operand.wanted_as_half |= !reads_f32(user, i);
   }
 }
 
-FactTable study(const Graph& graph, const Values& order) {
+bool is_raised(const Value& value, const LayerPrecisions& layers) {
+  const Precision precision = precision_of(value->label, layers);
+  return precision == Precision::Fp32 || precision == Precision::Tf32;
+}
+
+FactTable study(const Graph& graph, const Values& order, const LayerPrecisions& layers) {
   FactTable facts;
   trace_products(order, facts);
   for (const Value& value : order) {
-    facts.at(value).is_statistic = is_statistic(value, facts);
-    facts.at(value).pinned = value.as<Input>() != nullptr || sees_storage(value) || sums_levels(value);
+    Facts& own = facts.at(value);
+    own.is_statistic = is_statistic(value, facts);
+    own.is_raised = is_raised(value, layers);
+    own.pinned = value.as<Input>() != nullptr || sees_storage(value) || sums_levels(value) || own.is_raised;
   }
-  for (const Port& output : graph.outputs) facts.at(output.value).pinned = true;
+  for (const Port& output : graph.outputs) facts.at(output.value).pinned |= !output.is_probe;
   for (const Value& value : std::views::reverse(order)) pass_back(value, facts);
   return facts;
 }
@@ -182,7 +190,7 @@ Value stored(const Value& value, const Facts& facts, Values inputs, Casts& casts
   if (value.as<Concat>()) {
     for (Value& part : inputs) casts.convert(part, dtype);
   }
-  for (size_t i = 0; facts.is_product && i < factor_count(value); ++i) {
+  for (size_t i = 0; facts.is_product && !facts.is_raised && i < factor_count(value); ++i) {
     if (!reads_f32(value, i)) casts.convert(inputs[i], DType::F16);
   }
   return dtype == value.dtype() && inputs == value->inputs ? value : rebuild(value, std::move(inputs), dtype);
@@ -190,16 +198,19 @@ Value stored(const Value& value, const Facts& facts, Values inputs, Casts& casts
 
 }  // namespace
 
-Graph store_as_fp16(const Graph& graph) {
+Graph store_as_fp16(const Graph& graph, const LayerPrecisions& layers) {
   const Values order = topological_order(graph.output_values());
-  const FactTable facts = study(graph, order);
+  const FactTable facts = study(graph, order, layers);
   Replacements replacements;
   Casts casts;
   for (const Value& value : order) {
     if (!value->constant)
       replacements.set(value, stored(value, facts.at(value), replacements[value->inputs], casts));
   }
-  return replacements.applied_to(graph);
+  Graph result = replacements.applied_to(graph);
+  for (size_t i = 0; i < graph.outputs.size(); ++i)
+    casts.convert(result.outputs[i].value, graph.outputs[i].value.dtype());
+  return result;
 }
 
 }  // namespace kiln::passes

@@ -1,6 +1,7 @@
 // The graph passes, in the order of the pipeline. Each returns an equivalent graph, in linear time.
 #pragma once
 
+#include "core/precision.h"
 #include "graph/graph.h"
 
 namespace kiln::passes {
@@ -43,7 +44,8 @@ Graph fuse_chains(const Graph& graph);
 /// Makes a Map the epilogue of an operand that only it uses.
 Graph fuse_epilogues(const Graph& graph);
 
-/// Stores the tensors between matrix products as F16. Formulas still compute in FP32.
-Graph store_as_fp16(const Graph& graph);
+/// Stores the tensors between matrix products as F16. Formulas still compute in FP32. A layer that is
+/// listed as Fp32 or Tf32 reads and writes F32.
+Graph store_as_fp16(const Graph& graph, const LayerPrecisions& layers = {});
 
 }  // namespace kiln::passes

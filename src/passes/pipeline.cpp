@@ -28,22 +28,13 @@ constexpr Graph (*kPipeline[])(const Graph&) = {
 
 }  // namespace
 
-std::string_view name_of(Precision precision) {
-  switch (precision) {
-    case Precision::Fp32: return "fp32";
-    case Precision::Tf32: return "tf32";
-    case Precision::Fp16: return "fp16";
-    default: return "default";
-  }
-}
-
-Graph optimize(Graph graph, Precision precision) {
+Graph optimize(Graph graph, Precision precision, const LayerPrecisions& layers) {
   passes::ScalarTable scalars;
   for (const auto pass : kPipeline) {
     scalars.learn(graph);
     graph = pass(graph);
   }
-  return precision == Precision::Fp16 ? passes::store_as_fp16(graph) : graph;
+  return precision == Precision::Fp16 ? passes::store_as_fp16(graph, layers) : graph;
 }
 
 }  // namespace kiln

@@ -23,6 +23,9 @@ size_t most_contexts(const EngineOptions& options, DeviceKind device) {
   return device == DeviceKind::Cpu ? std::max(kFew, core_count()) : kFew;
 }
 
+/// The precision of whatever is not quantised.
+Precision of_floats(Precision precision) { return precision == Precision::Int8 ? Precision::Fp16 : precision; }
+
 Layer layer_of(const Step& step, const Bindings& opt) {
   Layer layer{step.label, step.op->name(), {}, step.output.dtype, evaluate(step.output.shape, opt)};
   const Map* map = step.as<Map>();
@@ -107,7 +110,8 @@ Engine::Engine(Source source, const Graph& graph, const EngineSetup& setup)
   auto [device, info] =
       choose_device(source_.options.device, source_.options.device_index, !source_.packs.empty());
   device_ = std::move(info);
-  options.precision = precision_ = device->precision_for(source_.options.precision);
+  options.precision = device->precision_for(of_floats(source_.options.precision));
+  precision_ = source_.options.precision == Precision::Int8 ? Precision::Int8 : options.precision;
   log(LogLevel::Info, "building '{}' for {} ({}) in {}{}{}", source_.reading.source, device_.text(),
       device_.name, name_of(precision_), device_.reason.empty() ? "" : ": ", device_.reason);
 
@@ -136,7 +140,7 @@ void Engine::compile(const Script& script, std::span<const StageShapes> shapes, 
     if (act.kind != Act::Kernels) return;
     const auto& [graph, on_host] = script.stages[act.stage];
     CompileOptions own = shapes[act.stage].applied_to(options);
-    Program program = schedule(optimize(graph, precision_), own.opt);
+    Program program = schedule(optimize(graph, own.precision, own.layer_precisions), own.opt);
     if (device_.kind == DeviceKind::Cpu && !runs_on_cpu(program, source_.options)) can_run_ = false;
     if (setup.cuts) own.cuts = setup.cuts(program);
     for (const Buffer& buffer : program.buffers) {
@@ -170,7 +174,9 @@ CompileOptions Engine::settle_shapes(const Graph& graph, const EngineSetup& setu
           .largest = std::move(profiles.largest),
           .workspace_limit = given.workspace_limit,
           .timing_cache = given.timing_cache,
-          .packs = source_.packs};
+          .packs = source_.packs,
+          .layer_precisions = given.layer_precisions,
+          .deterministic = given.deterministic};
 }
 
 // The engine's own kernels, those that its plan had for other GPUs, and new ones for the other targets.
@@ -183,7 +189,7 @@ void Engine::gather_packs(const Script& script, std::span<const StageShapes> sha
   for (const KernelPack& pack : source_.packs) {
     if (source_.packs_match_options && lacks(pack.target) && cuda::is_current(pack)) packs.push_back(pack);
   }
-  options.precision = source_.options.precision;
+  options.precision = of_floats(source_.options.precision);
   std::vector<Program> programs;
   for (const std::string& target : source_.options.targets) {
     if (!lacks(target) && options.workspace_limit == 0) continue;
@@ -191,7 +197,8 @@ void Engine::gather_packs(const Script& script, std::span<const StageShapes> sha
     for (size_t i = 0; i < script.stages.size(); ++i) {
       const CompileOptions own = shapes[i].applied_to(options);
       if (programs.size() == i)
-        programs.push_back(schedule(optimize(script.stages[i].graph, own.precision), own.opt));
+        programs.push_back(
+            schedule(optimize(script.stages[i].graph, own.precision, own.layer_precisions), own.opt));
       check_workspace(target, programs[i], own);
       if (lacks(target)) parts.push_back(cuda::build_pack(target, programs[i], own));
     }

@@ -17,8 +17,8 @@ void require(bool valid, std::string_view option, std::string_view expected, int
 void validate(const EngineOptions& options) {
   require(options.device >= DeviceKind::Auto && options.device <= DeviceKind::Cuda, "device",
           "auto (0), cpu (1) or cuda (2)", static_cast<int>(options.device));
-  require(options.precision >= Precision::Default && options.precision <= Precision::Fp16, "precision",
-          "default (0), fp32 (1), tf32 (2) or fp16 (3)", static_cast<int>(options.precision));
+  require(options.precision >= Precision::Default && options.precision <= Precision::Int8, "precision",
+          "default (0), fp32 (1), tf32 (2), fp16 (3) or int8 (4)", static_cast<int>(options.precision));
   require(options.device_index >= 0, "device_index", "0 or more", options.device_index);
   require(options.threads >= 0, "threads", "0 (every core) or more", options.threads);
   require(options.level() >= 0 && options.level() <= 2, "optimization_level", "0, 1 or 2", options.level());

@@ -38,6 +38,9 @@ struct EngineOptions {
   int warmup_runs = 0;
   int max_contexts = 0;  ///< 0 suits the device.
   std::vector<std::shared_ptr<const CustomOperator>> custom_operators;
+  LayerPrecisions layer_precisions;
+  TensorRanges ranges;  ///< For Int8.
+  bool deterministic = false;
 
   int level() const { return optimization_level.value_or(1); }
 };

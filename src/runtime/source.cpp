@@ -117,7 +117,9 @@ Source Source::open(std::span<const std::byte> file, const EngineOptions& option
 
 Graph Source::import() const {
   const ThreadLimit limit(options.threads);
-  return onnx::import_model(model, reading);
+  onnx::ImportOptions how = reading;
+  if (options.precision == Precision::Int8) how.quantization = {options.ranges, options.layer_precisions};
+  return onnx::import_model(model, how);
 }
 
 Source Source::with_weights(const onnx::Weights& weights) const {
