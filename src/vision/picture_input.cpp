@@ -13,7 +13,7 @@ const Port& only_input(const Graph& model) {
     fail(ErrorCode::Unsupported,
          "a model for pictures must have one input, but this has {}; run it as an engine", model.inputs.size());
   }
-  const auto& [name, value] = model.inputs[0];
+  const Value& value = model.inputs[0].value;
   const auto usable = [](const Dim& dim) {
     return !dim.is_constant() || (dim.constant() >= 1 && dim.constant() <= kLongestSide);
   };
@@ -22,7 +22,7 @@ const Port& only_input(const Graph& model) {
     fail(ErrorCode::Unsupported,
          "input '{}' is {} {}, but pictures need floats or uint8, as [batch, channels, height, width] or "
          "[batch, height, width, channels]",
-         name, value.dtype(), to_text(value.shape()));
+         model.inputs[0].name, value.dtype(), to_text(value.shape()));
   }
   return model.inputs[0];
 }
