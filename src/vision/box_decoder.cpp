@@ -130,7 +130,7 @@ class BoxDecoder final : public Decoder {
                              const PredictOptions& options) const override {
     const bool ssd = model_.head == Head::Ssd;
     return {parameters_for(pictures,
-                           {.threshold = options.confidence.value_or(ssd ? 0.5F : 0.25F),
+                           {.threshold = options.confidence.value_or(model_.usual_confidence()),
                             .iou = options.iou.value_or(ssd || model_.preset == Preset::Yolox ? 0.45F : 0.7F),
                             .agnostic = options.class_agnostic ? 1 : 0,
                             .room = model_.task == Task::Segment ? mask_room_.room(pictures) : 0})};

@@ -24,6 +24,8 @@ struct Description {
   bool logits = false;            ///< Whether its scores have yet to be made probabilities.
   bool gives_classes = false;     ///< Whether it holds class numbers, rather than a score for each class.
   std::vector<int> grid_strides;  ///< Of a Yolox head's levels.
+
+  float usual_confidence() const { return head == Head::Auto ? 0 : head == Head::Ssd ? 0.5F : 0.25F; }
 };
 
 /// Throws InvalidArgument, naming the option to set, where the model could be read in more than one way or

@@ -125,6 +125,7 @@ class EnginePredictor final : public Predictor {
   const std::vector<std::string>& labels() const override { return description_.labels; }
   Size input_size() const override { return fitting().size; }
   int batch() const override { return batch_; }
+  float usual_confidence() const override { return description_.usual_confidence(); }
   const Engine& engine() const override { return *engine_; }
 
  private:

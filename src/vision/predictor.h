@@ -27,6 +27,8 @@ class Predictor {
   /// The model's input size; the largest, if that follows the picture's shape.
   virtual Size input_size() const = 0;
   virtual int batch() const = 0;
+  /// A detector's least score, where PredictOptions gives none. 0 for other tasks.
+  virtual float usual_confidence() const = 0;
   /// Its source, saved or refitted, is the predictor's.
   virtual const Engine& engine() const = 0;
 };
