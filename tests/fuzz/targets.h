@@ -18,6 +18,8 @@ void read_plan(std::string_view file);
 /// A TensorProto.
 void read_tensor(std::string_view file);
 void read_onnx(std::string_view file);
+/// A TensorRT calibration cache.
+void read_cache(std::string_view file);
 
 /// False if `read` throws the Error that a bad file deserves. Any other exception is a finding, and passes
 /// through.

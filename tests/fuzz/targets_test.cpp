@@ -30,6 +30,8 @@ std::string npy() { return "\x93NUMPY\1\0\x34\0{'descr':'>i2','fortran_order':Tr
 
 std::string metadata() { return "imgsz=[640, 480]\nkpt_shape=[17, 3]\nnames={0: 'cat', 1: 'dog'}"; }
 
+std::string cache() { return "TRT-8601-EntropyCalibration2\nx: 3c010204\na:0: 3f291c07\nb: 0\n"; }
+
 std::string bmp() { return "BM" + raw<int32_t>({58, 0, 54, 40, 1, 1, 24 << 16 | 1, 0, 4, 0, 0, 0, 0, 0}); }
 
 std::string tiff() {
@@ -77,6 +79,7 @@ TEST_P(Targets, AcceptTheirSeedAndSomeOfItsMutations) {
 INSTANTIATE_TEST_SUITE_P(Each, Targets,
                          ::testing::Values(Target{"Npy", read_npy, mutate_bytes, npy},
                                            Target{"Metadata", read_metadata, mutate_bytes, metadata},
+                                           Target{"Cache", read_cache, mutate_bytes, cache},
                                            Target{"Bmp", read_image, mutate_bytes, bmp},
                                            Target{"Tiff", read_image, mutate_bytes, tiff},
                                            Target{"EnginePlan", read_plan, mutate_plan, engine_plan},

@@ -35,6 +35,17 @@ def npy() -> Seeds:
         yield stream.getvalue()
 
 
+def cache() -> Seeds:
+    lines = [
+        "TRT-8601-EntropyCalibration2",
+        "images: 3c010204",
+        "a:0: 3f291c07",
+        "(Unnamed Layer* 3) [Shuffle]_output: 0",
+    ]
+    for ending, encoding in itertools.product(("\n", "\r\n"), ("utf-8", "utf-8-sig")):
+        yield ending.join(lines).encode(encoding)
+
+
 def metadata() -> Seeds:
     tests = (ROOT / "tests" / "vision" / "labels_test.cpp").read_text()
     for raw, escaped in re.findall(r'R"\((.*?)\)"|("(?:[^"\\\n]|\\.)*")', tests):
@@ -129,7 +140,7 @@ def models() -> Iterator[onnx.ModelProto]:
             yield model
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (npy, metadata, image, plan, tensor)}
+TARGETS = {seeds.__name__: seeds for seeds in (npy, metadata, image, plan, tensor, cache)}
 TARGETS["onnx"] = lambda: (model.SerializeToString() for model in models())
 
 
