@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "onnx/custom.h"
+#include "onnx/order.h"
 
 namespace kiln::onnx {
 namespace {
@@ -61,7 +62,7 @@ class Inliner {
     }
     most_nodes_ = kFreeNodes + kLargestGrowth * stored_nodes;
 
-    take_names(model.graph);
+    collect_names(model.graph, taken_);
   }
 
   NameStore run() {
@@ -71,19 +72,6 @@ class Inliner {
 
  private:
   using Key = std::tuple<Name, Name, Name>;
-
-  void take_names(const GraphProto& graph) {
-    for (const TensorProto& weight : graph.initializers) taken_.insert(weight.name);
-    for (const ValueInfoProto& input : graph.inputs) taken_.insert(input.name);
-    for (const ValueInfoProto& output : graph.outputs) taken_.insert(output.name);
-    for (const NodeProto& node : graph.nodes) {
-      taken_.insert(node.inputs.begin(), node.inputs.end());
-      taken_.insert(node.outputs.begin(), node.outputs.end());
-      for (const AttributeProto& attribute : node.attributes) {
-        if (attribute.graph) take_names(*attribute.graph);
-      }
-    }
-  }
 
   void inline_in(GraphProto& graph) {
     if (++depth_ > kDeepestCalls + 1) {

@@ -7,12 +7,13 @@
 
 #include "onnx/custom.h"
 #include "onnx/families.h"
-#include "onnx/functions.h"
+#include "onnx/importer.h"
+#include "onnx/int8_layers.h"
 #include "onnx/lists.h"
-#include "onnx/onnx.h"
 #include "onnx/opsets.h"
 #include "onnx/order.h"
 #include "onnx/pauses.h"
+#include "onnx/qdq_nodes.h"
 
 namespace kiln::onnx {
 namespace {
@@ -26,6 +27,10 @@ auto concerning(const std::string& subject, const Action& action) {
     const ErrorCode code = error.code() == ErrorCode::InvalidArgument ? ErrorCode::InvalidModel : error.code();
     fail(code, "{}: {}", subject, error.what());
   }
+}
+
+std::string cannot_load(const ImportOptions& options) {
+  return fmt::format("cannot load '{}'", options.source);
 }
 
 void check_operators(const GraphProto& graph, const CustomOperators& registered) {
@@ -64,16 +69,17 @@ size_t encoded_bytes(const NodeProto& node) {
 
 class Importer final : public Pauses {
  public:
-  Importer(const ModelProto& model, const Bytes& file, const ImportOptions& options)
-      : model_(model),
-        opset_(checked_opset(model)),
+  Importer(const ParsedModel& model, const Bytes& file, const ImportOptions& options)
+      : model_(model.proto),
+        dequantized_(model.dequantized),
+        opset_(checked_opset(model_)),
         extra_outputs_(options.extra_outputs),
         custom_operators_(options.custom_operators),
         tensors_(file, options),
         workspace_{opset_, tensors_, constants_, sizes_, this},
-        most_work_(20'000 + 16 * (all_nodes(model.graph).size() + file.data.size() / kBytesPerNode)) {}
+        most_work_(20'000 + 16 * (all_nodes(model_.graph).size() + file.data.size() / kBytesPerNode)) {}
 
-  Graph run() {
+  ConvertedModel run() {
     const GraphProto& proto = model_.graph;
     const Order& order = order_of(proto);
     if (proto.outputs.empty()) fail(ErrorCode::InvalidModel, "it has no outputs");
@@ -84,7 +90,7 @@ class Importer final : public Pauses {
       }
     }
     read_outputs(proto);
-    read_names_.insert(extra_outputs_.begin(), extra_outputs_.end());
+    for (const std::string& name : extra_outputs_) read_names_.insert(shown_for(name));
 
     add_weights(proto);
     for (const ValueInfoProto& input : proto.inputs) {
@@ -93,13 +99,14 @@ class Importer final : public Pauses {
     convert_all(order);
     for (const ValueInfoProto& output : proto.outputs) add_output(output);
     for (const std::string& name : extra_outputs_) {
-      add_output({.name = name});
+      add_output({.name = shown_for(name)});
+      graph_.outputs.back().name = name;
       graph_.outputs.back().is_probe = true;
     }
     for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace(key, value);
     scopes_.finish(graph_);
     check_folded_size(graph_, tensors_.stored_bytes());
-    return std::move(graph_);
+    return {std::move(graph_), std::move(values_.front())};
   }
 
   Values convert(const GraphProto& subgraph, const Values& arguments) override {
@@ -139,6 +146,8 @@ class Importer final : public Pauses {
   using Order = std::vector<const NodeProto*>;
 
   bool is_in_subgraph() const { return values_.size() > 1; }
+
+  Name shown_for(Name tensor) const { return dequantized_.contains(tensor) ? dequantized_.at(tensor) : tensor; }
 
   /// A subgraph may be converted many times.
   const Order& order_of(const GraphProto& graph) {
@@ -229,8 +238,9 @@ class Importer final : public Pauses {
     workspace_.opset = node.function_opset.value_or(opset_);
     Call call(node, std::move(inputs), workspace_);
     const auto custom = find_operator(custom_operators_, node.domain, node.op_type);
-    Values results =
-        custom ? convert_custom(custom, node, call) : find_converter(node.domain, node.op_type)(call).values;
+    Values results = custom                      ? convert_custom(custom, node, call)
+                     : is_weight_quantizer(node) ? quantized_weights(node, call.input(0))
+                                                 : find_converter(node.domain, node.op_type)(call).values;
 
     if (!custom && !node.function_opset && !is_in_subgraph() && node.op_type == "Constant")
       name_weight(node, results.at(0));
@@ -247,8 +257,7 @@ class Importer final : public Pauses {
       if (index >= results.size())
         fail(ErrorCode::Unsupported, "its output {} ('{}') is not supported", index, name);
       values_.back()[name] = results[index];
-      if (!is_in_subgraph() && !node.function_opset && results[index]->tensor.empty())
-        results[index]->tensor = name;
+      if (!is_in_subgraph() && results[index]->tensor.empty()) results[index]->tensor = name;
     }
   }
 
@@ -261,6 +270,7 @@ class Importer final : public Pauses {
   }
 
   const ModelProto& model_;
+  const std::unordered_map<Name, Name>& dequantized_;
   const int64_t opset_;
   const std::vector<std::string>& extra_outputs_;
   const CustomOperators& custom_operators_;
@@ -282,15 +292,26 @@ bool is_supported(Name domain, Name op_type, const CustomOperators& registered) 
   return find_converter(domain, op_type) != nullptr || find_operator(registered, domain, op_type) != nullptr;
 }
 
-Graph import_model(const Bytes& model, const ImportOptions& options) {
-  ModelProto proto = concerning(fmt::format("'{}' is not an ONNX model, or is damaged", options.source),
-                                [&] { return read_model(model.text()); });
-  check_extra_outputs(proto.graph, options);
-  return concerning(fmt::format("cannot load '{}'", options.source), [&] {
-    const NameStore names = inline_functions(proto, model.text().size(), options.custom_operators);
-    check_operators(proto.graph, options.custom_operators);
-    return Importer(proto, model, options).run();
+ParsedModel parse_model(const Bytes& file, const ImportOptions& options) {
+  ParsedModel model{concerning(fmt::format("'{}' is not an ONNX model, or is damaged", options.source),
+                               [&] { return read_model(file.text()); })};
+  concerning(cannot_load(options), [&] {
+    model.names = inline_functions(model.proto, file.text().size(), options.custom_operators);
+    check_operators(model.proto.graph, options.custom_operators);
   });
+  check_extra_outputs(model.proto.graph, options);
+  return model;
+}
+
+ConvertedModel convert_model(const ParsedModel& model, const Bytes& file, const ImportOptions& options) {
+  return concerning(cannot_load(options), [&] { return Importer(model, file, options).run(); });
+}
+
+Graph import_model(const Bytes& model, const ImportOptions& options) {
+  ParsedModel parsed = parse_model(model, options);
+  if (options.quantization && !has_quantized_nodes(parsed.proto.graph))
+    insert_qdq_nodes(parsed, convert_model(parsed, model, options), *options.quantization, options.source);
+  return convert_model(parsed, model, options).graph;
 }
 
 }  // namespace kiln::onnx

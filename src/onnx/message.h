@@ -19,6 +19,7 @@ class Message {
   /// A field that was read from memory that `owner` keeps alive.
   Message& field(const Field& value, const std::shared_ptr<const void>& owner);
 
+  size_t size() const { return size_; }
   /// In 64-byte-aligned memory.
   Bytes bytes() const;
 

@@ -35,8 +35,6 @@ Producers find_producers(const GraphProto& graph) {
   return producers;
 }
 
-std::vector<Name> names_read_by(const NodeProto& node);
-
 /// What a subgraph reads from the graphs around it.
 std::unordered_set<Name> outer_names(const GraphProto& graph) {
   const Producers own = find_producers(graph);
@@ -52,6 +50,8 @@ std::unordered_set<Name> outer_names(const GraphProto& graph) {
   return names;
 }
 
+}  // namespace
+
 std::vector<Name> names_read_by(const NodeProto& node) {
   std::vector<Name> names = node.inputs;
   std::erase(names, Name());
@@ -61,7 +61,18 @@ std::vector<Name> names_read_by(const NodeProto& node) {
   return names;
 }
 
-}  // namespace
+void collect_names(const GraphProto& graph, std::unordered_set<Name>& names) {
+  for (const TensorProto& weight : graph.initializers) names.insert(weight.name);
+  for (const ValueInfoProto& input : graph.inputs) names.insert(input.name);
+  for (const ValueInfoProto& output : graph.outputs) names.insert(output.name);
+  for (const NodeProto& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.insert(node.outputs.begin(), node.outputs.end());
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph) collect_names(*attribute.graph, names);
+    }
+  }
+}
 
 std::vector<const NodeProto*> ordered_nodes(const GraphProto& graph, bool is_subgraph) {
   const Producers producers = find_producers(graph);
