@@ -49,7 +49,7 @@ def attention() -> Cases:
         yield op("Attention", q, k, v, seen(2, 1, 7, 11))
         yield op("Attention", q, k, v, None, *past, is_causal=1, outputs=3)
         yield op("Attention", q, k, v, softcap=1.5)
-        for mode in (0, 1, 3):
+        for mode in (0, 3):
             yield op("Attention", q, k, v, data(7, 16), *past, qk_matmul_output_mode=mode, outputs=4)
         flat = data(N, S, 48), data(N, T, 8 * heads), data(N, T, 5 * heads)
         yield op("Attention", *flat, data(S, T), q_num_heads=6, kv_num_heads=heads, is_causal=1)

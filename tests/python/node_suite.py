@@ -49,8 +49,11 @@ MISCOMPUTED = {
     "test_dft_inverse": "the suite's answer has 1.9e-7 for zero, beyond its own tolerance",
     "test_dft_inverse_opset19": "the suite's answer has 1.9e-7 for zero, beyond its own tolerance",
 }
-# Only the types and shapes of these can be checked. test_random.py checks the distributions.
-RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
+# Only the types and shapes of these can be checked. test_random.py and test_fused_operators.py check the values.
+UNJUDGED = {
+    r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?": "the suite's answer holds NumPy's own random numbers",
+    r"test_attention_.*_qk_matmul_softcap": "the suite's answer caps the masked scores, which ONNX has corrected",
+}
 # The model loads, and the run meets a limit that the manual states: words of the error, and the reason.
 LIMITS = {
     "test_affine_grid_3d_align_corners_expanded": ("another rank", "the branches of an If give different ranks"),
@@ -142,9 +145,10 @@ def kiln_outcome(test: NodeTest, device: str) -> Failure | None:
     name = test.folder.name
     dispute = DISPUTED.get(name) or MISCOMPUTED.get(name)
     try:
-        if RANDOM.fullmatch(name):
-            test.check_types(run)
-            return Failure("the suite's answer holds NumPy's own random numbers", True)
+        for pattern, reason in UNJUDGED.items():
+            if re.fullmatch(pattern, name):
+                test.check_types(run)
+                return Failure(reason, True)
         test.check(run, run_onnxruntime if name in DISPUTED else run_reference if dispute else None)
     except KilnError as error:
         if name in LIMITS and LIMITS[name][0] in str(error):

@@ -44,7 +44,6 @@ def test_forms_that_only_the_reference_runs(target: Target, tmp_path: Path) -> N
         op("Attention", Q, K, K, data(N, 1, S, 9), None, None, Given(np.int64([4, 8]))),
         op("Attention", Q, K, K, data(S, T), softmax_precision=onnx.TensorProto.DOUBLE),
         op("Attention", Q, K, K, data(N, 4, S, T), is_causal=1),
-        op("Attention", Q, K, K, data(S, T), softcap=1.5, qk_matmul_output_mode=2, outputs=4),
         op("Einsum", data(N, 3, S, T), data(3, T, 5), equation="...ij,...jk"),
         op("Einsum", data(S, T), equation="kZ"),
     ]
@@ -52,6 +51,20 @@ def test_forms_that_only_the_reference_runs(target: Target, tmp_path: Path) -> N
     references = ReferenceEvaluator(str(model)).run(None, pack.feeds)
     for output, reference in zip(run_kiln(model, pack.feeds, target), references, strict=True):
         checked_error(output, reference, target)
+
+
+@pytest.mark.parametrize("mode", [1, 2])
+def test_softcap_comes_before_the_mask(mode: int, tmp_path: Path) -> None:
+    """Releases of ONNX differ on this, so the answer is worked out here."""
+    q, k, v = data(2, 3, 5, 4), data(2, 3, 7, 4), data(2, 3, 7, 6)
+    mask = np.where(np.tri(5, 7), 0.25, -np.inf).astype(np.float32)
+    case = op("Attention", q, k, v, mask, softcap=0.5, qk_matmul_output_mode=mode, outputs=4)
+    pack, model = saved([case], tmp_path)
+    queries, keys, values = pack.feeds.values()
+    scores = 0.5 * np.tanh(queries @ keys.swapaxes(2, 3) / 2 / 0.5) + mask
+    y, *_, shown = run_kiln(model, pack.feeds, CPU)
+    checked_error(y, np.exp(scores) / np.exp(scores).sum(-1, keepdims=True) @ values, CPU)
+    np.testing.assert_allclose(shown, scores, atol=1e-6)
 
 
 @pytest.mark.parametrize("size", [8, 260])

@@ -52,12 +52,13 @@ Results attention(Call& call) {
   const bool doubles = element_type(call.integer("softmax_precision", 1)) == DType::F64;
 
   const Value scores = heads.scores(call);
-  const Value masked = heads.masked(call, scores);
-  const Value capped = cap > 0 ? scaled(unary(Fn::Tanh, masked / scalar_like(masked, cap)), cap) : masked;
+  // The cap comes first. After the mask, it would let hidden keys be seen again.
+  const Value capped = cap > 0 ? scaled(unary(Fn::Tanh, scores / scalar_like(scores, cap)), cap) : scores;
+  const Value masked = heads.masked(call, capped);
   const Value weights =
-      ops::cast(attention_weights(doubles ? ops::cast(capped, DType::F64) : capped), scores.dtype());
+      ops::cast(attention_weights(doubles ? ops::cast(masked, DType::F64) : masked), scores.dtype());
   const Value y = cap > 0 || doubles ? heads.combine(call, weights) : heads.attend(call);
-  const Values stages{scores, masked, capped, weights};
+  const Values stages{scores, masked, masked, weights};
   return Values{call.input(0).rank() == 3 ? merge_heads(y) : y, heads.k, heads.v,
                 ops::cast(stages[mode], y.dtype())};
 }
