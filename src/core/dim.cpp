@@ -106,7 +106,9 @@ struct Dim::Algebra {
   }
 
   static Dim of(Atom atom) {
-    if (atom.key.size() > kLongestText) too_complex();
+    // A kernel divides a product of several sizes into blocks.
+    const bool counts_blocks = atom.kind == Atom::FloorDiv && atom.b.is_constant();
+    if (atom.key.size() > kLongestText * (counts_blocks ? 4 : 1)) too_complex();
     return sum({{1, {std::make_shared<const Atom>(std::move(atom))}}});
   }
 
