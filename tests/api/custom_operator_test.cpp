@@ -130,7 +130,7 @@ TEST_P(CustomOperators, HaveSeveralInputsAndOutputsWithSymbolicSizes) {
 TEST_P(CustomOperators, TakePrecedenceOverKilnsOwn) {
   OperatorDefinition definition = ramp();
   definition.domain = "com.microsoft";
-  definition.name = "Gelu";
+  definition.cuda_function = std::exchange(definition.name, "Gelu");
   Network network;
   const NetworkValue x = network.add_input("x", DType::Float32, {3, 5});
   network.add_output("custom", network.add("com.microsoft.Gelu", {x}, {{"gain", 2.0F}}));
