@@ -64,16 +64,16 @@ void multiply(const MatMul& op, const Operands& operands) {
   host::store_fused(op, operands, result.view());
 }
 
-void scores_to_weights(std::span<double> scores, bool zero_masked_rows) {
+void scores_to_weights(std::span<double> scores, const Attention& op) {
   double highest = -INFINITY;
   for (const double score : scores) highest = scalar::max(highest, score);
-  if (zero_masked_rows && highest == -INFINITY) {
+  if (op.zero_masked_rows && highest == -INFINITY) {
     std::ranges::fill(scores, 0.0);
     return;
   }
   double total = 0;
   for (double& score : scores) total += score = std::exp(score - highest);
-  for (double& score : scores) score /= total;
+  for (double& score : scores) score = score / total * op.gain;
 }
 
 }  // namespace
@@ -147,7 +147,7 @@ void Attention::reference(const Operands& operands) const {
         const double product = host::dot(q.data() + row * depth, k.data() + (first_key + key) * depth, depth);
         scores[key] = scale * product + mask_row[key * spread_mask.strides.back()];
       }
-      scores_to_weights(scores, zero_masked_rows);
+      scores_to_weights(scores, *this);
       combine_rows(scores.data(), v.data() + first_key * width, keys,
                    std::span(result.data() + row * width, width));
     }

@@ -11,12 +11,6 @@
 namespace kiln::passes {
 namespace {
 
-Pattern cast_to(DType dtype, const Pattern& x) {
-  return {[=](const Value& value) { return value.dtype() == dtype && is_call(value, Fn::Cast); }, {x}};
-}
-
-bool holds_bytes(const Value& value) { return value.dtype() == DType::U8 || value.dtype() == DType::I8; }
-
 Pattern centred_bytes() {
   const auto widened = [] { return cast_to(DType::I32, Pattern(holds_bytes)); };
   return widened() | (widened() - widened());

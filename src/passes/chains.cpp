@@ -137,7 +137,8 @@ Graph fuse_unary_chains(const Graph& graph) {
   const Values order = topological_order(graph.output_values());
   const auto sources = find_sources(order);
   return fuse_where(graph, order, [&](const Value& map, const Value& result) {
-    return sources.at(map) == sources.at(result) && map.shape() == result.shape();
+    return sources.at(map) == sources.at(result) && map.shape() == result.shape() &&
+           !widens_levels(map, result);
   });
 }
 

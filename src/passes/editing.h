@@ -8,6 +8,12 @@ namespace kiln::passes {
 /// The types that tensor cores and fused kernels take.
 constexpr bool is_f32_or_f16(DType dtype) { return dtype == DType::F32 || dtype == DType::F16; }
 
+/// Whether fusing `earlier` into `later` would store floats where levels were. It is put off until `later` has
+/// had the chance to join its own readers.
+inline bool widens_levels(const Value& earlier, const Value& later) {
+  return is_levels(earlier.dtype()) && !is_levels(later.dtype());
+}
+
 /// A node that computes the run-time `value` another way. It keeps the type and label, where a shape rule
 /// might spell an equal size differently.
 Value recompute(const Value& value, std::shared_ptr<const Op> op, Values inputs);

@@ -13,8 +13,10 @@ bool is_private(const Value& value, const UseCounts& uses) {
   return !value->constant && use_count(uses, value) == 1;
 }
 
+bool is_fusable_type(DType dtype) { return is_f32_or_f16(dtype) || is_levels(dtype); }
+
 bool takes_epilogue(const Value& value, const UseCounts& uses) {
-  return value.as<Fusable>() && is_private(value, uses) && is_f32_or_f16(value.input(0).dtype());
+  return value.as<Fusable>() && is_private(value, uses) && is_fusable_type(value.input(0).dtype());
 }
 
 /// `layer` with `map`'s formula on `operands` appended to its epilogue.
@@ -23,7 +25,8 @@ std::optional<Value> with_epilogue(const Value& layer, const Value& map, const V
   builder.define(map, map.as<Map>()->expr, operands);
   const auto [expr, extra] = builder.formula_for(map);
   if (extra.size() > kMostOperands || expr.code.size() > kLongestFormula) return std::nullopt;
-  if (!std::ranges::all_of(extra, [](const Value& x) { return is_f32_or_f16(x.dtype()); })) return std::nullopt;
+  if (!std::ranges::all_of(extra, [](const Value& x) { return is_fusable_type(x.dtype()); }))
+    return std::nullopt;
 
   const Fusable& op = *layer.as<Fusable>();
   Values inputs(layer->inputs.begin(), layer->inputs.begin() + static_cast<ptrdiff_t>(op.own_inputs()));
@@ -78,8 +81,10 @@ Graph fuse(const Graph& graph, size_t most_varying) {
     const int depth = varying.empty() ? 0 : depths[varying[0]] + 1;
     depths[value] = depth;
 
-    if (!value.as<Map>() || !is_f32_or_f16(value.dtype()) || varying.size() > most_varying) return std::nullopt;
+    if (!value.as<Map>() || !is_fusable_type(value.dtype()) || varying.size() > most_varying)
+      return std::nullopt;
     for (const Value& operand : varying) {
+      if (most_varying == 1 && widens_levels(operand, value)) continue;
       if (const std::optional<Value> fused = fuse_into(value, operand, uses)) {
         depths[*fused] = std::max(depths[operand], depth - 1);
         return fused;

@@ -26,7 +26,8 @@ bool is_literal(const Value& value) {
 
 FormulaBuilder::FormulaBuilder(const Value& fusable) : operands_(1) {
   const Fusable& op = *fusable.as<Fusable>();
-  std::vector<int> places{expr_.append({.fn = Fn::Operand, .type = fusable.input(0).dtype()})};
+  const DType factors = fusable.input(0).dtype();
+  std::vector<int> places{expr_.append({.fn = Fn::Operand, .type = is_levels(factors) ? DType::F32 : factors})};
   for (size_t i = op.own_inputs(); i < fusable->inputs.size(); ++i)
     places.push_back(place_of(fusable.input(i)));
   places_[fusable] = op.epilogue.empty() ? places[0] : expr_.append(op.epilogue, places);

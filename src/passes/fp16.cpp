@@ -40,7 +40,12 @@ struct Facts {
 
 using FactTable = std::unordered_map<Value, Facts>;
 
-bool is_run_time_f32(const Value& value) { return !value->constant && value.dtype() == DType::F32; }
+/// Levels keep their type, but pass on what is known of their neighbours.
+bool is_traced(const Value& value) {
+  return !value->constant && (value.dtype() == DType::F32 || is_levels(value.dtype()));
+}
+
+bool multiplies_bytes(const Value& value) { return value.as<Fusable>() && is_levels(value.input(0).dtype()); }
 
 /// How many of the node's operands are multiplied as matrices of F32.
 size_t factor_count(const Value& value) {
@@ -87,6 +92,7 @@ bool holds_levels(const Value& value) {
 /// A product of such integers, which passes F16's range unless its epilogue scales it.
 bool sums_levels(const Value& value) {
   const Fusable* product = value.as<Fusable>();
+  if (multiplies_bytes(value)) return product->epilogue.empty();
   return product && factor_count(value) > 0 && holds_levels(value.input(1)) && !rounds(product->epilogue);
 }
 
@@ -94,11 +100,11 @@ void trace_products(const Values& order, FactTable& facts) {
   for (const Value& value : order) {
     Facts& own = facts[value];
     own.base = is_view(value) ? facts.at(value.input(0)).base : value;
-    own.is_product = factor_count(value) > 0 && !is_expectation(value, facts);
+    own.is_product = (factor_count(value) > 0 && !is_expectation(value, facts)) || multiplies_bytes(value);
     const bool is_embedding = value.as<Gather>() && facts.at(value.input(0)).base->constant;
     const auto follows = [&](const Value& input) { return facts.at(input).after_product; };
-    own.after_product = is_run_time_f32(value) &&
-                        (own.is_product || is_embedding || std::ranges::any_of(value->inputs, follows));
+    own.after_product =
+        is_traced(value) && (own.is_product || is_embedding || std::ranges::any_of(value->inputs, follows));
     if (is_view(value)) continue;
     for (const Value& input : value->inputs) {
       Facts& read = facts.at(facts.at(input).base);
@@ -130,7 +136,7 @@ void pass_back(const Value& user, FactTable& facts) {
   const Facts& own = facts.at(user);
   const size_t factors = factor_count(user);
   for (size_t i = 0; i < user->inputs.size(); ++i) {
-    if (!is_run_time_f32(user.input(i))) continue;
+    if (!is_traced(user.input(i))) continue;
     Facts& operand = facts.at(user.input(i));
     if ((user.as<Attention>() && i == kMaskOperand) || (i < factors && !own.is_product)) {
       operand.pinned = true;

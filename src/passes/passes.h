@@ -23,6 +23,9 @@ Graph recognize_normalizations(const Graph& graph);
 
 Graph recognize_attention(const Graph& graph);
 
+/// A product of dequantised operands becomes a product of their levels, and tensors stay levels between them.
+Graph make_integer_products(const Graph& graph);
+
 /// Moves a constant scale for each channel into the weights before it, and adds up successive biases.
 Graph fold_scales(const Graph& graph);
 

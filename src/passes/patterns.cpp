@@ -23,6 +23,8 @@ bool is_call(const Value& value, Fn fn) {
   return map && map->single_function() == fn;
 }
 
+bool holds_bytes(const Value& value) { return value.dtype() == DType::U8 || value.dtype() == DType::I8; }
+
 Pattern constant() {
   return Pattern([](const Value& value) { return value->constant; });
 }
@@ -54,6 +56,10 @@ Pattern mean(const Pattern& x) {
     return reduce && reduce->kind == Reduce::Mean;
   };
   return {is_mean, {x}};
+}
+
+Pattern cast_to(DType dtype, const Pattern& x) {
+  return {[=](const Value& value) { return value.dtype() == dtype && is_call(value, Fn::Cast); }, {x}};
 }
 
 }  // namespace kiln::passes

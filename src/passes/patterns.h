@@ -9,6 +9,8 @@ namespace kiln::passes {
 /// Whether `value` is a Map of that one function.
 bool is_call(const Value& value, Fn fn);
 
+bool holds_bytes(const Value& value);
+
 /// Any `T`, whatever its operands.
 template <class T>
 Pattern op() {
@@ -29,6 +31,7 @@ Pattern about(double value);
 /// Add and Mul match their operands in either order.
 Pattern call(Fn fn, std::vector<Pattern> operands);
 Pattern mean(const Pattern& x);
+Pattern cast_to(DType dtype, const Pattern& x);
 
 inline Pattern operator+(const Pattern& a, const Pattern& b) { return call(Fn::Add, {a, b}); }
 inline Pattern operator-(const Pattern& a, const Pattern& b) { return call(Fn::Sub, {a, b}); }

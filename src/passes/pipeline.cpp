@@ -13,6 +13,7 @@ constexpr Graph (*kPipeline[])(const Graph&) = {
     passes::recognize_activations,
     passes::recognize_normalizations,
     passes::recognize_attention,
+    passes::make_integer_products,
     passes::fold_scales,
     // After the scales, which would make the weights inexact.
     passes::multiply_bytes_as_floats,

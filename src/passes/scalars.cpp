@@ -20,7 +20,7 @@ bool is_scalar(const Value& value) { return value->constant && element_count(val
 
 bool is_weight(const Value& value) {
   const auto* leaf = value.as<Constant>();
-  return leaf && !leaf->weight_name.empty() && is_float(value.dtype());
+  return leaf && (leaf->is_data || !leaf->weight_name.empty()) && is_float(value.dtype());
 }
 
 }  // namespace

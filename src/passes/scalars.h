@@ -32,7 +32,7 @@ class ScalarTable {
 Tensor scalar_tensor(const Value& value);
 /// The same as a number, or nothing for any other node.
 std::optional<double> number_in(const Value& value);
-/// Whether a constant with one element is made from a weight that a refit could replace.
+/// Whether a constant with one element is made from a weight that a refit could replace, or other data.
 bool comes_from_weights(const Value& value);
 
 }  // namespace kiln::passes

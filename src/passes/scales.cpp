@@ -4,10 +4,10 @@
 namespace kiln::passes {
 namespace {
 
-/// A Conv or MatMul with constant weights and no epilogue.
+/// A Conv or MatMul with constant float weights and no epilogue.
 bool is_layer(const Value& value) {
   return (value.as<Conv>() || value.as<MatMul>()) && value.as<Fusable>()->epilogue.empty() &&
-         value.input(1)->constant && is_float(value.dtype());
+         value.input(1)->constant && is_float(value.dtype()) && !is_levels(value.input(1).dtype());
 }
 
 /// Whether `values` is one number, or one for each of the layer's output channels.

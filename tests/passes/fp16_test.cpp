@@ -100,7 +100,7 @@ TEST_F(Fp16, BitsAreCastAtTheirDeclaredWidth) {
 }
 
 TEST_F(Fp16, LeavesOtherModelsAlone) {
-  EXPECT_TRUE(keeps(store_as_fp16,
+  EXPECT_TRUE(keeps([](const Graph& graph) { return store_as_fp16(graph); },
                     {conv(biased_conv(input({1, 3, 2, 2}, DType::F16))), linear(input({2, 8}, DType::F64)),
                      ops::softmax(input({4}) * real(2), 0), linear(weight({2, 8}))}));
 }

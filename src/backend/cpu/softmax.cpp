@@ -96,6 +96,7 @@ class AttentionRun {
       std::fill_n(scores, length, 0.0F);
     } else {
       softmax_row(scores, length, highest, false, scores, simd_);
+      for (int64_t i = 0; op_.gain != 1 && i < length; ++i) scores[i] *= op_.gain;
     }
   }
 
