@@ -21,7 +21,9 @@ std::vector<T> evaluated(const Shape& dims, const Bindings& bindings, size_t fac
 
 CUtensorMap encode(const TensorMap& map, CUdeviceptr address, const Bindings& bindings) {
   const size_t element = size_of(map.address.dtype);
-  const auto type = element == 2 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16 : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+  const auto type = element == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                    : element == 2 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+                                   : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   const auto swizzle = map.box_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
                        : map.box_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                                              : CU_TENSOR_MAP_SWIZZLE_32B;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "backend/cuda/lower.h"
 #include "ops/matmul.h"
@@ -76,6 +77,9 @@ class AttentionLowering {
     prelude.constant("kValueHead", value_head_);
     prelude.constant("kZeroMaskedRows", step.as<Attention>()->zero_masked_rows ? 1 : 0);
     prelude.macro("SCALE", literal(DType::F32, step.as<Attention>()->scale));
+    const float gain = step.as<Attention>()->gain;
+    if (gain != 1) prelude.argument("GAIN_BITS", std::bit_cast<int32_t>(gain));
+    prelude.macro("GAIN", gain != 1 ? "__int_as_float(int(GAIN_BITS))" : "1.0F");
     return prelude;
   }
 

@@ -29,6 +29,9 @@ int vector_for(const Task& task, const std::vector<Access>& tensors, int axis) {
   if (axis < 0) return 1;
   const int64_t per_multiprocessor =
       task.typical(element_count(task.step.output.shape)) / task.target.multiprocessors;
+  const auto holds_levels = [](const Access& tensor) { return is_levels(tensor.address.dtype); };
+  if (per_multiprocessor >= 8192 && std::ranges::all_of(tensors, holds_levels))
+    return vector_length(tensors, axis, 16);
   return vector_length(tensors, axis, per_multiprocessor >= 2048 ? 8 : per_multiprocessor >= 512 ? 4 : 2);
 }
 
@@ -71,6 +74,13 @@ Kernel lower_map(const Task& task, const Map& map) {
   const int vector =
       vector_axis == rank - 1 ? vector_for(task, tensors, vector_axis) : vector_length(tensors, vector_axis);
   return finish_pointwise(task, std::move(prelude), extents, axes_from(0, rank), vector_axis, vector);
+}
+
+// Widening them and narrowing them again would lose a NaN's bits.
+bool copies_short_floats(const Step& step) {
+  const DType dtype = step.output.dtype;
+  return step.as<Map>() && step.as<Map>()->expr.empty() && step.inputs[0].dtype == dtype && is_float(dtype) &&
+         size_of(dtype) < 4;
 }
 
 // A copy of integers, which no conversion touches.
@@ -236,7 +246,8 @@ Kernel lower_depthwise(const Task& task, const Conv& conv) {
     const Dim channels = weights.shape[0];
     const Dim taps = extent_of(filters.coordinates[1]);
     const Value by_tap = task.lowering.packed(constant, "depthwise", [&] {
-      return ops::transpose_matrices(ops::reshape(constant, {channels, taps}));
+      const Value wide = is_levels(constant.dtype()) ? ops::cast(constant, DType::F16) : constant;
+      return ops::transpose_matrices(ops::reshape(wide, {channels, taps}));
     });
     filters = {{by_tap, -1, by_tap.dtype(), 0}, {merged({{channels, 1}}), merged({{taps, channels}})}};
   }
@@ -269,8 +280,8 @@ Kernel finish_pointwise(const Task& task, Prelude prelude, const Shape& extents,
 
 std::vector<Kernel> lower_pointwise(const Task& task) {
   const Step& step = task.step;
+  if (step.as<BitCast>() || copies_short_floats(step)) return {lower_bit_cast(task)};
   if (const auto* map = step.as<Map>()) return {lower_map(task, *map)};
-  if (step.as<BitCast>()) return {lower_bit_cast(task)};
   if (const auto* pool = step.as<Pool>()) return {lower_pool(task, *pool)};
   if (const auto* conv = step.as<Conv>()) return {lower_depthwise(task, *conv)};
   if (const auto* resize = step.as<Resize>()) return {lower_resize(task, *resize)};

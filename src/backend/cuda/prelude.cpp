@@ -18,6 +18,8 @@ std::string_view type_name(DType dtype) {
     case DType::F16: return "Half";
     case DType::BF16: return "BFloat";
     case DType::Bool: return "Bool";
+    case DType::Q8: return "Level<signed char>";
+    case DType::UQ8: return "Level<unsigned char>";
     case DType::I8: return "signed char";
     case DType::U8: return "unsigned char";
     case DType::I16: return "short";
@@ -168,7 +170,10 @@ void Prelude::epilogue(const Expr& formula, std::optional<DType> own, const std:
   const int first_operand = own ? 0 : 1;
   std::string body;
   for (size_t i = 0; i < formula.code.size(); ++i) {
-    const Instr& instr = formula.code[i];
+    Instr instr = formula.code[i];
+    // The store rounds to levels by itself, several at a time.
+    if (i + 1 == formula.code.size() && is_levels(instr.type) && instr.type == tensors[0].address.dtype)
+      instr.type = DType::F32;
     body += fmt::format("    const {} t{} = {};\n", wide_name(instr.type), i,
                         instruction(formula, instr, first_operand));
   }

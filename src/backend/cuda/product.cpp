@@ -8,6 +8,9 @@
 namespace kiln::cuda {
 namespace {
 
+/// A longer sum of products of levels could pass 32 bits.
+constexpr int64_t kDeepestIntegerSum = INT32_MAX / (255 * 128);
+
 std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -25,6 +28,7 @@ View split(View view, int axis, const Dim& outer, const Dim& inner) {
 void set_weights(const Task& task, Product& product, const View& view,
                  const std::vector<std::vector<int>>& axes) {
   product.b = task.access(view, axes);
+  if (view.dtype == DType::F16 || view.dtype == DType::Q8) product.element = view.dtype;
   product.batches = extent_of(product.fused[0].coordinates[0]);
   product.rows = extent_of(product.fused[0].coordinates[1]);
   product.columns = extent_of(product.fused[0].coordinates[2]);
@@ -146,7 +150,11 @@ Kernel plain_kernel(const Task& task, const Product& product) {
 
 bool Product::whole_pieces_of_a() const {
   const int piece = 16 / element_bytes();
-  return a.address.dtype == element() && a.pack(5, piece) == piece;
+  return a.address.dtype == left_element() && a.pack(5, piece) == piece;
+}
+
+std::string_view Product::arithmetic(const Task& task) const {
+  return is_levels(element) ? "int8" : element == DType::F16 ? "fp16" : exact(task) ? "fp32" : "tf32";
 }
 
 Product describe_product(const Task& task) {
@@ -175,7 +183,9 @@ Prelude product_prelude(const Task& task, const Product& product, std::string fu
   prelude.size("COLUMNS", product.columns);
   prelude.size("CHANNELS", product.channels);
   prelude.size("DEPTH", product.depth());
-  prelude.alias("Element", product.element());
+  prelude.alias("Element", product.element);
+  prelude.alias("LeftElement", product.left_element());
+  prelude.alias("Sum", is_levels(product.element) ? DType::I32 : DType::F32);
   prelude.constant("kWeightsPointer", weights.constant ? prelude.pointer(weights) : 0);
   prelude.constant("kPrefetchLines", std::min(bytes, kMostPrefetched) / 128);
   return prelude;
@@ -186,9 +196,18 @@ std::vector<Kernel> lower_product(const Task& task) {
   if (compute_type(product.b.address.dtype) != DType::F32 || product.channels == 0)
     return {plain_kernel(task, product)};
 
+  Product halves = product;
+  halves.element = DType::F16;
+  std::vector<std::vector<Tactic>> families;
+  if (!is_levels(product.element) || task.typical(product.depth()) <= kDeepestIntegerSum)
+    families = {mma_tactics(task, product), wgmma_tactics(task, product)};
+  // Levels that must be gathered one by one can be converted on the way, which wastes less on padding.
+  if (is_levels(product.element) && (families.empty() || !product.whole_pieces_of_a()))
+    families.push_back(mma_tactics(task, halves));
+
   // The cost model ranks well within a family of kernels, and less well between them.
   std::vector<Tactic> chosen;
-  for (std::vector<Tactic> family : {mma_tactics(task, product), wgmma_tactics(task, product)}) {
+  for (std::vector<Tactic>& family : families) {
     std::ranges::stable_sort(family, {}, &Tactic::cycles);
     family.resize(std::min(family.size(), task.wanted));
     std::ranges::move(family, std::back_inserter(chosen));

@@ -29,14 +29,18 @@ struct Product {
   Value arranged_weights;
   std::string arrangement;  ///< Tells apart the arrangements of one node.
 
+  /// What the tensor cores are fed: Q8, F16 or F32. Levels are exact in all three.
+  DType element = DType::F32;
+
   Dim depth() const { return channels * taps; }
-  /// What the tensor cores are fed: F16 if the weights are, otherwise F32.
-  DType element() const { return b.address.dtype == DType::F16 ? DType::F16 : DType::F32; }
-  int element_bytes() const { return static_cast<int>(size_of(element())); }
+  int element_bytes() const { return static_cast<int>(size_of(element)); }
+  DType left_element() const { return is_levels(element) ? a.address.dtype : element; }
   /// F32 operands are rounded only in TF32 precision. In FP16 they are the ones that had to stay exact.
   bool exact(const Task& task) const {
-    return element() == DType::F32 && (task.precision != Precision::Tf32 || !task.target.has_tf32());
+    return element == DType::F32 && (task.precision != Precision::Tf32 || !task.target.has_tf32());
   }
+  /// As a tactic's name has it.
+  std::string_view arithmetic(const Task& task) const;
   /// Whether A can be copied 16 bytes at a time.
   bool whole_pieces_of_a() const;
 };

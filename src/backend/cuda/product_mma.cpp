@@ -46,7 +46,7 @@ class MmaLowering {
         exact_(product.exact(task)),
         whole_a_(product.whole_pieces_of_a()),
         b_(packed_weights()),
-        whole_b_(b_.address.dtype == product.element() && b_.pack(2, piece_) == piece_),
+        whole_b_(b_.address.dtype == product.element && b_.pack(2, piece_) == piece_),
         depth_bytes_(task.typical(product.depth()) * product.element_bytes()) {}
 
   /// `tile` with no more stages than it can fill and the GPU can hold; nothing if it is of no use.
@@ -108,9 +108,8 @@ class MmaLowering {
     // Unrolled, a gather's taps and channels are known at compile time.
     const bool unroll = product_.depth().is_constant() && slices(tile) <= (whole_a_ ? 2 : 6);
     prelude.constant("kUnrolledSlices", unroll ? slices(tile) : 1);
-    const char* arithmetic = exact_ ? "fp32" : product_.element() == DType::F16 ? "fp16" : "tf32";
     return std::move(prelude).finish(
-        fmt::format("{} {}x{}x{} warps {}x{}x{} stages {}{}", arithmetic, tile.m, tile.n,
+        fmt::format("{} {}x{}x{} warps {}x{}x{} stages {}{}", product_.arithmetic(task_), tile.m, tile.n,
                     tile.depth_bytes / product_.element_bytes(), tile.warps_m, tile.warps_n, tile.warps_k,
                     tile.stages, whole_a_ && whole_b_ ? "" : " gather"),
         blocks(tile), tile.warps() * 32, tile.shared_bytes());
@@ -120,12 +119,13 @@ class MmaLowering {
   // Constant weights become [batches, columns, depth], with each column padded to whole pieces.
   Access packed_weights() const {
     if (!product_.weights) return product_.b;
-    const Value packed = task_.lowering.packed(product_.weights, "mma" + product_.arrangement, [&] {
-      const Value& arranged = product_.arranged_weights;
-      const Value flat =
-          ops::reshape(arranged, {arranged.dim(0), arranged.dim(1), arranged.dim(2) * arranged.dim(3)});
-      return padded(ops::cast(flat, product_.element()), 2, piece_);
-    });
+    const Value packed = task_.lowering.packed(
+        product_.weights, fmt::format("mma {} {}", product_.element, product_.arrangement), [&] {
+          const Value& arranged = product_.arranged_weights;
+          const Value flat =
+              ops::reshape(arranged, {arranged.dim(0), arranged.dim(1), arranged.dim(2) * arranged.dim(3)});
+          return padded(ops::cast(flat, product_.element), 2, piece_);
+        });
     const Shape strides = row_major_strides(packed.shape());
     Access access{{packed, -1, packed.dtype(), 0}, {}};
     for (int axis = 0; axis < 3; ++axis)

@@ -135,8 +135,10 @@ class WgmmaLowering {
     prelude.tensor_map(map_of_a(tile));
     prelude.tensor_map(
         {weights, {packed.dim(1), packed.dim(0)}, {packed.dim(1)}, tile.chunk_bytes, tile.n, {}});
-    const bool half = product_.element() == DType::F16;
-    prelude.macro("HALF_PRECISION", half ? "1" : "0");
+    prelude.macro("HALF_PRECISION", product_.element == DType::F16 ? "1" : "0");
+    if (is_levels(product_.element))
+      prelude.macro("LEFT_LEVELS", product_.left_element() == DType::Q8 ? R"("s8")" : R"("u8")");
+    prelude.constant("kRun", run_length(tile));
     prelude.size("TILE_N", tile.n);
     prelude.constant("kTileM", tile.m);
     prelude.constant("kTeamSize", tile.team_size);
@@ -149,7 +151,7 @@ class WgmmaLowering {
     prelude.constant("kConsumerRegisters", tile.trades_registers() ? tile.registers() : 0);
     prelude.constant("kFetchedGroups", fetched_groups(tile));
     return std::move(prelude).finish(
-        fmt::format("{} {}x{}x{} teams {}x{}x{} stages {}", half ? "fp16" : "tf32", tile.m, tile.n,
+        fmt::format("{} {}x{}x{} teams {}x{}x{} stages {}", product_.arithmetic(task_), tile.m, tile.n,
                     tile.chunk_bytes * tile.chunks / product_.element_bytes(), tile.blocks_per_multiprocessor,
                     tile.teams, tile.team_size, tile.stages),
         min(tiles(tile), most_blocks(tile)), tile.threads(),
@@ -170,27 +172,36 @@ class WgmmaLowering {
     return product_.taps * ((channel_bytes_ + tile.chunk_bytes - 1) / tile.chunk_bytes);
   }
 
-  // How many groups of 32 columns of the epilogue's run-time operands fit in the spare registers.
+  // How many neighbouring columns each thread stores at once.
+  int run_length(const WarpgroupTile& tile) const {
+    const bool stores_bytes = size_of(product_.fused[0].address.dtype) == 1;
+    return stores_bytes && tile.n % 64 == 0 ? vector_length(product_.fused, 2, 16) : 8;
+  }
+
+  // How many groups of four runs of the epilogue's run-time operands fit in the spare registers.
   int fetched_groups(const WarpgroupTile& tile) const {
+    const int groups = tile.n / (4 * run_length(tile));
     int per_group = 0;
     for (const Access& operand : std::span(product_.fused).subspan(1)) {
       if (!operand.address.constant)
-        per_group += tile.sums() / (tile.n / 32) * static_cast<int>(size_of(operand.address.dtype)) / 4;
+        per_group += tile.sums() / groups * static_cast<int>(size_of(operand.address.dtype)) / 4;
     }
-    return std::clamp((tile.registers() - tile.sums() - 56) / std::max(per_group, 1), 1, tile.n / 32);
+    return std::clamp((tile.registers() - tile.sums() - 7 * run_length(tile)) / std::max(per_group, 1), 1,
+                      groups);
   }
 
-  // [columns, depth], with each tap's channels padded to whole chunks. Of every 32 rows, number 8j + 2t + e
-  // holds column 8t + 2j + e, which is what leaves eight neighbouring columns with each thread.
+  // [columns, depth], with each tap's channels padded to whole chunks. Of every four runs of rows, number
+  // 8j + 2t + e holds column run * t + 2j + e, which is what leaves a run of columns with each thread.
   Value packed_weights(const WarpgroupTile& tile) const {
-    const std::string packing = fmt::format("wgmma {} {}", tile.chunk_bytes, product_.arrangement);
+    const int64_t run = run_length(tile);
+    const std::string packing = fmt::format("wgmma {} {} {}", tile.chunk_bytes, run, product_.arrangement);
     return task_.lowering.packed(product_.weights, packing, [&] {
       const Value whole =
-          padded(padded(product_.arranged_weights, 3, tile.chunk_bytes / product_.element_bytes()), 1, 32);
+          padded(padded(product_.arranged_weights, 3, tile.chunk_bytes / product_.element_bytes()), 1, 4 * run);
       const Dim depth = whole.dim(2) * whole.dim(3);
-      const Value groups = ops::reshape(whole, {floor_div(whole.dim(1), 32), 4, 4, depth * 2});
+      const Value groups = ops::reshape(whole, {floor_div(whole.dim(1), 4 * run), 4, run / 2, depth * 2});
       return ops::cast(ops::reshape(ops::transpose(groups, {0, 2, 1, 3}), {whole.dim(1), depth}),
-                       product_.element());
+                       product_.element);
     });
   }
 

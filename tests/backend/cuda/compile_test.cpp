@@ -11,13 +11,17 @@
 namespace kiln::cuda {
 namespace {
 
+bool has_unsigned_levels(const Kernel& kernel) {
+  return kernel.source.find("LeftElement = Level<unsigned") != std::string::npos;
+}
+
 // Kernels of one variant take the same paths through their file.
 std::string variant_of(const Kernel& kernel) {
   if (kernel.function == "scatter") return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
   if (!kernel.function.starts_with("gemm"))
     return kernel.function == "recurrence" ? kernel.name() : kernel.function;
   const bool windows = !kernel.maps.empty() && kernel.maps[0].windows;
-  return kernel.function + " " + kernel.tactic.substr(0, 4) +
+  return kernel.function + " " + kernel.tactic.substr(0, 4) + (has_unsigned_levels(kernel) ? " unsigned" : "") +
          (kernel.tactic.ends_with("gather") ? " gather" : "") + (windows ? " windows" : "");
 }
 

@@ -38,6 +38,18 @@ double tolerance(const Step& step, Precision precision) {
   return precision == Precision::Fp16 ? 5e-5 : 1e-5;
 }
 
+// The error before rounding tips the values that lie that near to a tie, and no others.
+void expect_same_levels(const Tensor& found, const Tensor& expected, double error) {
+  const std::vector<double> left = found.to_reals(), right = expected.to_reals();
+  double tipped = 0, farthest = 0;
+  for (size_t i = 0; i < left.size(); ++i) {
+    tipped += left[i] != right[i] ? 1 : 0;
+    farthest = std::max(farthest, std::abs(left[i] - right[i]));
+  }
+  EXPECT_LE(farthest, 1);
+  EXPECT_LE(tipped, 2 + 128 * error * static_cast<double>(left.size()));
+}
+
 class Kernels : public GpuTest, public testing::WithParamInterface<std::tuple<std::string, size_t>> {
  protected:
   void SetUp() override {
@@ -84,7 +96,12 @@ class Kernels : public GpuTest, public testing::WithParamInterface<std::tuple<st
       loaded.launch(frame, stream);
       stream.download(after.data(), output, after.size());
       stream.synchronize();
-      EXPECT_LE(relative_error(host.read(step.output, after), expected), tolerance(step, form().precision));
+      const Tensor found = host.read(step.output, after);
+      if (is_levels(found.dtype())) {
+        expect_same_levels(found, expected, tolerance(step, form().precision));
+      } else {
+        EXPECT_LE(relative_error(found, expected), tolerance(step, form().precision));
+      }
       copy(expected.view(), host.locate(step.output, after));
       EXPECT_TRUE(after == host.bytes(step.output.buffer)) << "it wrote outside its output";
     }

@@ -89,7 +89,7 @@ KILN_KERNEL(kThreads) {
 #pragma unroll
     for (int j = 0; j < kFeatureRounds; ++j) {
       const int at[3] = {batch, first_query + warp_row + i, j * 32 + lane};
-      const float result[1] = {sums[i][j] * factor};
+      const float result[1] = {sums[i][j] * factor * GAIN};
       if (at[1] < QUERIES && at[2] < kValueHead) store<Out>(args, at, result);
     }
   }

@@ -100,7 +100,7 @@ struct Running {
       const auto piece = *reinterpret_cast<const Pack<Half, 8>*>(rows + row * kPitch + at[2] * 2);
       float results[8];
 #pragma unroll
-      for (int i = 0; i < 8; ++i) results[i] = widen(piece.at[i]);
+      for (int i = 0; i < 8; ++i) results[i] = piece.get(i) * GAIN;
       store<Out>(args, at, results);
     }
   }

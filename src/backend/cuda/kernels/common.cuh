@@ -62,6 +62,29 @@ struct Bool {
   unsigned char byte;
 };
 
+/// A quantised element: a whole float, stored as a signed or an unsigned char.
+template <class Byte>
+struct Level {
+  Byte byte;
+};
+
+template <class T>
+constexpr bool kLevel = kSame<T, Level<signed char>> || kSame<T, Level<unsigned char>>;
+
+/// Rounds and saturates two values, and shifts them into the low half of `earlier`.
+template <class T>
+KILN_DEVICE unsigned two_levels(float low, float high, unsigned earlier = 0) {
+  unsigned result;
+  const int first = __float2int_rn(low);
+  const int second = __float2int_rn(high);
+  if constexpr (kSame<T, Level<signed char>>) {
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(second), "r"(first), "r"(earlier));
+  } else {
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(second), "r"(first), "r"(earlier));
+  }
+  return result;
+}
+
 /// A stored element as float, double or Int.
 template <class T>
 KILN_DEVICE auto widen(T x) {
@@ -71,6 +94,8 @@ KILN_DEVICE auto widen(T x) {
     return result;
   } else if constexpr (kSame<T, BFloat>) {
     return __uint_as_float(unsigned(x.bits) << 16);
+  } else if constexpr (kLevel<T>) {
+    return float(x.byte);
   } else if constexpr (kSame<T, Bool>) {
     return Int(x.byte != 0);
   } else if constexpr (kSame<T, float> || kSame<T, double>) {
@@ -92,6 +117,8 @@ KILN_DEVICE T narrow(From x) {
   } else if constexpr (kSame<T, BFloat>) {
     const unsigned bits = __float_as_uint(float(x));
     return {static_cast<unsigned short>(x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+  } else if constexpr (kLevel<T>) {
+    return {static_cast<decltype(T::byte)>(two_levels<T>(float(x), 0))};
   } else if constexpr (kSame<T, Bool>) {
     return {x != From(0)};
   } else if constexpr (kSame<Wide<T>, Int> && !kSame<From, Int>) {
@@ -137,13 +164,28 @@ union Pack {
 
   T at[N];
   WordType words[kWords];
-  unsigned pairs[ceil_div(N * sizeof(T), 4)];
+  unsigned registers[ceil_div(N * sizeof(T), 4)];
+
+  KILN_DEVICE auto get(int i) const {
+    if constexpr (kLevel<T> && N % 4 == 0) {
+      // The byte becomes the low bits of a float, which is quicker than converting it.
+      constexpr unsigned kBias = kSame<T, Level<signed char>> ? 128 : 0;
+      const unsigned bits = __byte_perm(registers[i / 4] ^ kBias * 0x01010101, 0x4b000000, 0x7440 + i % 4);
+      return __uint_as_float(bits) - float(0x800000 + kBias);
+    } else {
+      return widen(at[i]);
+    }
+  }
 
   template <bool Saturate, class From>
   KILN_DEVICE void set(const From (&values)[N]) {
     if constexpr (kSame<T, Half>) {
 #pragma unroll
-      for (int i = 0; i < N; i += 2) pairs[i / 2] = two_halves<Saturate>(values[i], values[(i + 1) % N]);
+      for (int i = 0; i < N; i += 2) registers[i / 2] = two_halves<Saturate>(values[i], values[(i + 1) % N]);
+    } else if constexpr (kLevel<T> && N % 4 == 0) {
+#pragma unroll
+      for (int i = 0; i < N; i += 4)
+        registers[i / 4] = two_levels<T>(values[i], values[i + 1], two_levels<T>(values[i + 2], values[i + 3]));
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i) at[i] = narrow<T>(values[i]);
@@ -214,7 +256,7 @@ struct Fusion {
     KILN_DEVICE void finish(const Args& args, const int* at, const Own (&own)[N]) const {
       typename Formula::Result results[N];
 #pragma unroll
-      for (int i = 0; i < N; ++i) results[i] = Formula::apply(own[i], widen(Slot<Inputs, N>::pack.at[i])...);
+      for (int i = 0; i < N; ++i) results[i] = Formula::apply(own[i], Slot<Inputs, N>::pack.get(i)...);
       store<Output>(args, at, results);
     }
   };

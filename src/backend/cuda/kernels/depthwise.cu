@@ -18,7 +18,7 @@ KILN_KERNEL(kThreads) {
     PackOf<X, kVector> x = {};
     if (window_source(args, at + 2, tap, in + 2)) x = load<X, kVector>(args, in);
 #pragma unroll
-    for (int i = 0; i < kVector; ++i) sum[i] += widen(x.at[i]) * widen(weights.at[i]);
+    for (int i = 0; i < kVector; ++i) sum[i] += x.get(i) * weights.get(i);
   }
   fetched.finish(args, at, sum);
 }

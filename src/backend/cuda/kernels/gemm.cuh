@@ -5,6 +5,8 @@
 
 #include "window.cuh"
 
+// The prelude names the types that the tensor cores are fed, LeftElement and Element, and that of their Sum.
+
 struct Pixel {
   int image;
   int position[3];

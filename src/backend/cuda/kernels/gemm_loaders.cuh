@@ -11,6 +11,7 @@ constexpr int kPitch = kTileK * sizeof(Element) + 16;
 
 struct LeftOperand {
   using Tensor = A;
+  using Fed = LeftElement;
   static constexpr int kRows = kTileM;
   static constexpr bool kWhole = kWholePiecesOfA;
   static constexpr bool kRowsFirst = kRowsFirstInA;
@@ -27,6 +28,7 @@ struct LeftOperand {
 
 struct RightOperand {
   using Tensor = B;
+  using Fed = Element;
   static constexpr int kRows = kTileN;
   static constexpr bool kWhole = kWholePiecesOfB;
   static constexpr bool kRowsFirst = kRowsFirstInB;
@@ -55,7 +57,7 @@ KILN_DEVICE void load_piece(const Args& args, char* to, int batch, int row, int 
     for (int i = 0; i < kPiece; ++i) {
       values[i] = Operand::locate(args, batch, row, k + i, at) ? load_one<Tensor>(args, at) : 0.0F;
     }
-    Pack<Element, kPiece> piece;
+    Pack<typename Operand::Fed, kPiece> piece;
     piece.template set<!kSame<typename Tensor::Type, Half>>(values);
     *reinterpret_cast<uint4*>(to) = piece.words[0];
   }

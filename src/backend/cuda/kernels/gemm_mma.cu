@@ -1,6 +1,6 @@
 // The product for every GPU. A block makes one kTileM x kTileN tile through a ring of kStages slices of
 // depth. Its warps split the tile, and with kWarpsK above one also the depth, which keeps small layers
-// wide. The arithmetic is FP16 or TF32 on the tensor cores, or with kExact plain FP32.
+// wide. The arithmetic is INT8, FP16 or TF32 on the tensor cores, or with kExact plain FP32.
 #include "gemm_loaders.cuh"
 
 constexpr int kThreads = kWarpsM * kWarpsN * kWarpsK * 32;
@@ -9,7 +9,7 @@ constexpr int kBlocksN = kTileN / kWarpsN / 16;
 constexpr int kStageBytes = (kTileM + kTileN) * kPitch;
 constexpr int kSumPitch = kTileN + 8;
 
-using Sums = float[kBlocksM][kBlocksN * 2][4];
+using Sums = Sum[kBlocksM][kBlocksN * 2][4];
 
 /// One warp's product over 32 bytes of depth.
 template <class T>
@@ -35,7 +35,8 @@ KILN_DEVICE void tensor_core_step(Sums& sums, const char* a, const char* b) {
 }
 
 /// The same with fused multiply-adds, each lane holding the same sums.
-KILN_DEVICE void exact_step(Sums& sums, const char* a, const char* b) {
+template <class T>
+KILN_DEVICE void exact_step(T (&sums)[kBlocksM][kBlocksN * 2][4], const char* a, const char* b) {
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int piece = 0; piece < 2; ++piece) {
@@ -50,7 +51,7 @@ KILN_DEVICE void exact_step(Sums& sums, const char* a, const char* b) {
           *reinterpret_cast<const float4*>(b + (j / 2 * 8 + lane % 4 * 2 + j % 2) * kPitch + piece * 16);
 #pragma unroll
       for (int i = 0; i < kBlocksM * 2; ++i) {
-        float& sum = sums[i / 2][j / 2][i % 2 * 2 + j % 2];
+        T& sum = sums[i / 2][j / 2][i % 2 * 2 + j % 2];
         sum = fmaf(left[i].w, y.w, fmaf(left[i].z, y.z, fmaf(left[i].y, y.y, fmaf(left[i].x, y.x, sum))));
       }
     }
@@ -88,7 +89,7 @@ class TileWriter {
     }
   }
 
-  KILN_DEVICE void write(const Args& args, const float* sums) {
+  KILN_DEVICE void write(const Args& args, const Sum* sums) {
 #pragma unroll 1
     for (int first_round = 0; first_round < kRounds; first_round += kBatch) {
       if (!kFetchEarly) fetch(args, first_round);
@@ -97,10 +98,10 @@ class TileWriter {
         const int2 place = place_in_tile(first_round + i);
         const int at[3] = {origin_[0], origin_[1] + place.x, origin_[2] + place.y};
         if (place.x >= kTileM || place.y >= kUsedColumns || at[1] >= ROWS || at[2] >= COLUMNS) continue;
-        float total[kVector];
+        Sum total[kVector];
 #pragma unroll
         for (int part = 0; part < kWarpsK; ++part) {
-          const auto partial = *reinterpret_cast<const Pack<float, kVector>*>(
+          const auto partial = *reinterpret_cast<const Pack<Sum, kVector>*>(
               sums + (part * kTileM + place.x) * kSumPitch + place.y);
 #pragma unroll
           for (int j = 0; j < kVector; ++j) total[j] = part == 0 ? partial.at[j] : total[j] + partial.at[j];
@@ -121,15 +122,15 @@ class TileWriter {
   Epilogue::Fetched<kVector> fetched_[kBatch];
 };
 
-KILN_DEVICE void share_sums(const Sums& sums, float* corner) {
+KILN_DEVICE void share_sums(const Sums& sums, Sum* corner) {
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int i = 0; i < kBlocksM * 2; ++i) {
 #pragma unroll
     for (int j = 0; j < kBlocksN * 2; ++j) {
-      const float* pair = sums[i / 2][j] + i % 2 * 2;
-      *reinterpret_cast<float2*>(corner + (i * 8 + lane / 4) * kSumPitch + j * 8 + lane % 4 * 2) = {pair[0],
-                                                                                                    pair[1]};
+      const Sum* pair = sums[i / 2][j] + i % 2 * 2;
+      *reinterpret_cast<Pack<Sum, 2>*>(corner + (i * 8 + lane / 4) * kSumPitch + j * 8 +
+                                       lane % 4 * 2) = {{pair[0], pair[1]}};
     }
   }
 }
@@ -180,12 +181,12 @@ KILN_KERNEL(kThreads) {
     const char* b = stage(slice) + (kTileM + warp_column) * kPitch + warp_k * 32;
 #pragma unroll
     for (int byte = 0; byte < kTileK * int(sizeof(Element)); byte += kWarpsK * 32) {
-      warp_step<Element>(sums, a + byte, b + byte);
+      warp_step<LeftElement>(sums, a + byte, b + byte);
     }
   }
 
   __syncthreads();
-  auto* shared_sums = reinterpret_cast<float*>(shared);
+  auto* shared_sums = reinterpret_cast<Sum*>(shared);
   share_sums(sums, shared_sums + (warp_k * kTileM + warp_row) * kSumPitch + warp_column);
   __syncthreads();
   writer.write(args, shared_sums);

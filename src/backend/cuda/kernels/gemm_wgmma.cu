@@ -3,8 +3,8 @@
 // multiplies.
 //
 // The depth is cut into chunks of kChunkBytes, each within one window tap, and a stage holds kChunks.
-// The weights' rows are packed in an order that gives each thread eight neighbouring columns out of every
-// 32, so results go from registers to global memory in whole vectors.
+// The weights' rows are packed in an order that gives each thread kRun neighbouring columns out of every
+// kGroup, so results go from registers to global memory in whole vectors.
 #include "gemm.cuh"
 #include "hopper.cuh"
 
@@ -16,6 +16,7 @@ constexpr int kChunkBytesA = kTileM * kChunkBytes;
 constexpr int kChunkBytesB = kTileN * kChunkBytes;
 constexpr int kStageBytes = kChunks * (kChunkBytesA + kChunkBytesB);
 constexpr int kSlabs = kTileM / kTeamSize / 64;  // Products of 64 rows for each warpgroup.
+constexpr int kGroup = 4 * kRun;
 constexpr int kConsumers = kTeams * kTeamSize * 128;
 constexpr int kThreads = kConsumers + (kConsumerRegisters > 0 ? 128 : 32);
 
@@ -72,7 +73,7 @@ KILN_DEVICE void produce(const Args& args, Ring ring) {
   }
 }
 
-using Sums = float[kSlabs][kTileN / 2];
+using Sums = Sum[kSlabs][kTileN / 2];
 
 /// Multiplies one tile, whose first stage is number `count` in the ring's whole history.
 KILN_DEVICE void multiply_tile(Sums& sums, Ring ring, unsigned count, int first_slab, int next_team) {
@@ -105,19 +106,19 @@ KILN_DEVICE void multiply_tile(Sums& sums, Ring ring, unsigned count, int first_
   // Keeps every use of the sums after the wait.
 #pragma unroll
   for (int i = 0; i < kSlabs * kTileN / 2; ++i)
-    asm volatile("" : "+f"(sums[i / (kTileN / 2)][i % (kTileN / 2)])::"memory");
+    asm volatile("" : KILN_SUM(sums[i / (kTileN / 2)][i % (kTileN / 2)])::"memory");
 }
 
-/// One thread's part of a tile: kRows rows in each group of 32 columns.
+/// One thread's part of a tile: kRows rows in each group of columns.
 class TileWriter {
  public:
   static constexpr int kRows = kSlabs * 2;
-  static constexpr int kGroups = kTileN / 32;
+  static constexpr int kGroups = kTileN / kGroup;
 
   KILN_DEVICE TileWriter(const Args& args, Tile tile, int first_slab)
       : row_(tile.row + first_slab * 64 + threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4),
-        column_(tile.column + threadIdx.x % 4 * 8) {
-    const int at[3] = {0, tile.row, smaller(tile.column + threadIdx.x % (kGroups * 4) * 8, COLUMNS - 8)};
+        column_(tile.column + threadIdx.x % 4 * kRun) {
+    const int at[3] = {0, tile.row, smaller(tile.column + threadIdx.x % (kTileN / 8) * 8, COLUMNS - 8)};
     Epilogue::touch_constants(args, at);
 #pragma unroll
     for (int group = 0; group < kFetchedGroups; ++group) fetch<false>(args, group);
@@ -129,10 +130,11 @@ class TileWriter {
       fetch<true>(args, group);
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        float values[8];
+        Sum values[kRun];
 #pragma unroll
-        for (int j = 0; j < 8; ++j) values[j] = sums[i / 2][group * 16 + j / 2 * 4 + i % 2 * 2 + j % 2];
-        const int at[3] = {0, row(i), column_ + group * 32};
+        for (int j = 0; j < kRun; ++j)
+          values[j] = sums[i / 2][group * kGroup / 2 + j / 2 * 4 + i % 2 * 2 + j % 2];
+        const int at[3] = {0, row(i), column_ + group * kGroup};
         if (at[1] < ROWS && inside(at[2])) fetched_[group % kFetchedGroups][i].finish(args, at, values);
       }
       if (group + kFetchedGroups < kGroups) fetch<false>(args, group + kFetchedGroups);
@@ -145,7 +147,7 @@ class TileWriter {
 
   template <bool Constants>
   KILN_DEVICE void fetch(const Args& args, int group) {
-    const int column = column_ + group * 32;
+    const int column = column_ + group * kGroup;
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
       const int at[3] = {0, smaller(row(i), ROWS - 1), inside(column) ? column : 0};
@@ -155,7 +157,7 @@ class TileWriter {
 
   int row_;
   int column_;
-  Epilogue::Fetched<8> fetched_[kFetchedGroups][kRows];
+  Epilogue::Fetched<kRun> fetched_[kFetchedGroups][kRows];
 };
 
 KILN_DEVICE void consume(const Args& args, Ring ring, int warpgroup) {

@@ -68,7 +68,12 @@ KILN_DEVICE void wait_for_products() {
 #define KILN_SUMS_192 KILN_SUMS_160 ",%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,%96,%97,%98"
 #define KILN_SUMS_224 KILN_SUMS_192 ",%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,%112,%113,%114"
 #define KILN_SUMS_256 KILN_SUMS_224 ",%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127,%128,%129,%130"
-#define KILN_BIND_FOUR(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#ifdef LEFT_LEVELS
+#define KILN_SUM "+r"
+#else
+#define KILN_SUM "+f"
+#endif
+#define KILN_BIND_FOUR(i) KILN_SUM(sums[i]), KILN_SUM(sums[i + 1]), KILN_SUM(sums[i + 2]), KILN_SUM(sums[i + 3])
 #define KILN_BIND(i) KILN_BIND_FOUR(i), KILN_BIND_FOUR(i + 4), KILN_BIND_FOUR(i + 8), KILN_BIND_FOUR(i + 12)
 #define KILN_BIND_32 KILN_BIND(0)
 #define KILN_BIND_64 KILN_BIND_32, KILN_BIND(16)
@@ -80,18 +85,20 @@ KILN_DEVICE void wait_for_products() {
 #define KILN_BIND_256 KILN_BIND_224, KILN_BIND(112)
 #define KILN_WGMMA_OF(columns, types, options)                                                              \
   asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0; wgmma.mma_async.sync.aligned.m64n" #columns types \
-               " {" KILN_SUMS_##columns "}, %0, %1, keep, 1, 1" options "; }"                               \
+               " {" KILN_SUMS_##columns "}, %0, %1, keep" options "; }"                                     \
                : "+l"(a), "+l"(b), "+r"(accumulate), KILN_BIND_##columns)
 #define KILN_WGMMA(columns, types, options) KILN_WGMMA_OF(columns, types, options)
 // clang-format on
 
 /// Starts a 64 x TILE_N product over 32 bytes of depth. Each warp has 16 of the rows, and holds every eight
 /// columns as mma.sync does. With `accumulate` zero, the product replaces the sums.
-KILN_DEVICE void start_product(float (&sums)[TILE_N / 2], unsigned long long a, unsigned long long b,
+KILN_DEVICE void start_product(Sum (&sums)[TILE_N / 2], unsigned long long a, unsigned long long b,
                                int accumulate) {
-#if HALF_PRECISION
-  KILN_WGMMA(TILE_N, "k16.f32.f16.f16", ", 0, 0");
+#ifdef LEFT_LEVELS
+  KILN_WGMMA(TILE_N, "k32.s32." LEFT_LEVELS ".s8", "");
+#elif HALF_PRECISION
+  KILN_WGMMA(TILE_N, "k16.f32.f16.f16", ", 1, 1, 0, 0");
 #else
-  KILN_WGMMA(TILE_N, "k8.f32.tf32.tf32", "");
+  KILN_WGMMA(TILE_N, "k8.f32.tf32.tf32", ", 1, 1");
 #endif
 }

@@ -22,6 +22,6 @@ KILN_DEVICE void move(const Args& args, const int* from, const int* to) {
   const auto x = load<From, kVector>(args, from);
   Wide<typename From::Type> values[kVector];
 #pragma unroll
-  for (int i = 0; i < kVector; ++i) values[i] = widen(x.at[i]);
+  for (int i = 0; i < kVector; ++i) values[i] = x.get(i);
   store<To>(args, to, values);
 }

@@ -27,7 +27,7 @@ KILN_KERNEL(kThreads) {
     const auto x = load<X, kVector>(args, in);
 #pragma unroll
     for (int i = 0; i < kVector; ++i) {
-      const T next = kMax ? scalar::max(result[i], widen(x.at[i])) : result[i] + widen(x.at[i]);
+      const T next = kMax ? scalar::max(result[i], x.get(i)) : result[i] + x.get(i);
       result[i] = inside ? next : result[i];
     }
   }

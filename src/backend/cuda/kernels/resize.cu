@@ -33,7 +33,7 @@ KILN_KERNEL(kThreads) {
     const auto x = load<X, kVector>(args, in);
 #pragma unroll
     for (int i = 0; i < kVector; ++i) {
-      result[i] = kCorners == 1 ? widen(x.at[i]) : result[i] + T(weight) * widen(x.at[i]);
+      result[i] = kCorners == 1 ? x.get(i) : result[i] + T(weight) * x.get(i);
     }
   }
   store<Out>(args, at, result);

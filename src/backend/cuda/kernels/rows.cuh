@@ -33,7 +33,7 @@ class Row {
       const PackOf<X, kVector> x = kKeptVectors > 0 ? kept_[i] : load<X, kVector>(args, at);
       Wide<X::Type> values[kVector];
 #pragma unroll
-      for (int j = 0; j < kVector; ++j) values[j] = widen(x.at[j]);
+      for (int j = 0; j < kVector; ++j) values[j] = x.get(j);
       visit(at, values);
     }
   }

@@ -81,6 +81,29 @@ KILN_DEVICE void multiply(float (&sum)[4], const unsigned (&a)[4], unsigned b0, 
 #endif
 }
 
+/// The same for levels. T is the left operand's type, and the right one's is signed.
+template <class T>
+KILN_DEVICE void multiply(int (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#if __CUDA_ARCH__ >= 800
+#define KILN_MMA(left)                                                          \
+  asm("mma.sync.aligned.m16n8k32.row.col.s32." left                             \
+      ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"(sum[0]), "+r"(sum[1]), "+r"(sum[2]), "+r"(sum[3])                  \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+#else
+#define KILN_MMA(left)                                                                         \
+  _Pragma("unroll") for (int i = 0; i < 4; ++i) asm(                                           \
+      "mma.sync.aligned.m8n8k16.row.col.s32." left ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" : \
+      "+r"(sum[i % 2 * 2]), "+r"(sum[i % 2 * 2 + 1]) : "r"(a[i]), "r"(i < 2 ? b0 : b1))
+#endif
+  if constexpr (kSame<T, Level<signed char>>) {
+    KILN_MMA("s8");
+  } else {
+    KILN_MMA("u8");
+  }
+#undef KILN_MMA
+}
+
 /// The tensor cores would truncate, which biases every sum toward zero.
 KILN_DEVICE void round_to_tf32(unsigned (&fragment)[4]) {
 #if __CUDA_ARCH__ >= 800
