@@ -190,7 +190,7 @@ class Predictor {
     raw.std_count = options.std.size();
     raw.task = static_cast<kiln_task>(options.task);
     raw.preset = static_cast<kiln_preset>(options.preset);
-    raw.resize = static_cast<kiln_resize_mode>(options.resize);
+    raw.resize = static_cast<kiln_resize_kind>(options.resize);
     raw.interpolation = static_cast<kiln_interpolation>(options.interpolation);
     raw.color = static_cast<kiln_color_order>(options.color);
     raw.input_layout = static_cast<kiln_layout>(options.input_layout);

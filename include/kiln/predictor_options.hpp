@@ -44,7 +44,7 @@ enum class Preset : kiln_preset {
   Yolox = KILN_PRESET_YOLOX,
 };
 
-enum class ResizeMode : kiln_resize_mode {
+enum class ResizeKind : kiln_resize_kind {
   Auto = KILN_RESIZE_AUTO,
   Stretch = KILN_RESIZE_STRETCH,
   Letterbox = KILN_RESIZE_LETTERBOX,
@@ -99,7 +99,7 @@ struct PredictorOptions {
   std::filesystem::path labels_file = {};
 
   Preset preset = Preset::Auto;
-  ResizeMode resize = ResizeMode::Auto;
+  ResizeKind resize = ResizeKind::Auto;
   Interpolation interpolation = Interpolation::Auto;
   ColorOrder color = ColorOrder::Auto;
   Layout input_layout = Layout::Auto;

@@ -53,7 +53,7 @@ enum {
 typedef int32_t kiln_preset;
 enum { KILN_PRESET_AUTO = 0, KILN_PRESET_IMAGENET = 1, KILN_PRESET_ULTRALYTICS = 2, KILN_PRESET_YOLOX = 3 };
 
-typedef int32_t kiln_resize_mode;
+typedef int32_t kiln_resize_kind;
 enum { KILN_RESIZE_AUTO = 0, KILN_RESIZE_STRETCH = 1, KILN_RESIZE_LETTERBOX = 2, KILN_RESIZE_CROP = 3 };
 
 typedef int32_t kiln_interpolation;
@@ -149,7 +149,7 @@ typedef struct kiln_predictor_options {
   size_t std_count; /* 0, 1 or 3 */
   kiln_task task;
   kiln_preset preset;
-  kiln_resize_mode resize;
+  kiln_resize_kind resize;
   kiln_interpolation interpolation;
   kiln_color_order color;
   kiln_layout input_layout;

@@ -48,7 +48,7 @@ std::optional<std::array<float, 3>> per_channel(const float* first, size_t count
 
 PreprocessOptions preprocess_from_c(const kiln_predictor_options& given) {
   return {.preset = choice(given.preset, Preset::Yolox, "preset"),
-          .resize = choice(given.resize, ResizeMode::Crop, "resize"),
+          .resize = choice(given.resize, ResizeKind::Crop, "resize"),
           .interpolation = choice(given.interpolation, Interpolation::AntialiasedCubic, "interpolation"),
           .color = choice(given.color, ColorOrder::Gray, "color"),
           .layout = choice(given.input_layout, Layout::Nhwc, "input_layout"),

@@ -26,7 +26,7 @@ Rect centre_crop(Size source, Size input, float fraction) {
 }  // namespace
 
 Placement Fitting::place(Size source) const {
-  if (resize == ResizeMode::Crop) return {source, size, centre_crop(source, size, crop_fraction)};
+  if (resize == ResizeKind::Crop) return {source, size, centre_crop(source, size, crop_fraction)};
   double ratio = std::min(static_cast<double>(size.width) / source.width,
                           static_cast<double>(size.height) / source.height);
   if (keeps_size) ratio = std::min(ratio, 1.0);
@@ -37,7 +37,7 @@ Placement Fitting::place(Size source) const {
   const int height = resized(source.height);
   const Size input{multiple.width > 0 ? next_multiple(width, multiple.width) : size.width,
                    multiple.height > 0 ? next_multiple(height, multiple.height) : size.height};
-  if (resize == ResizeMode::Stretch) return {source, input, {0, 0, input.width, input.height}};
+  if (resize == ResizeKind::Stretch) return {source, input, {0, 0, input.width, input.height}};
   if (top_left) return {source, input, {0, 0, width, height}};
   return {source, input, {(input.width - width) / 2, (input.height - height) / 2, width, height}};
 }

@@ -7,7 +7,7 @@
 namespace kiln::vision {
 
 struct Fitting {
-  ResizeMode resize = ResizeMode::Stretch;
+  ResizeKind resize = ResizeKind::Stretch;
   Size size;  ///< The input's; the largest, along an axis that has a multiple.
   /// Along an axis where this is not zero, the input is only the next multiple that holds the picture.
   Size multiple;

@@ -11,7 +11,7 @@ namespace kiln::vision {
 
 enum class Task { Auto, Classify, Detect, Segment, Pose, Obb, Semantic };
 enum class Preset { Auto, Imagenet, Ultralytics, Yolox };
-enum class ResizeMode { Auto, Stretch, Letterbox, Crop };
+enum class ResizeKind { Auto, Stretch, Letterbox, Crop };
 enum class Interpolation { Auto, Nearest, Bilinear, Cubic, AntialiasedBilinear, AntialiasedCubic };
 enum class ColorOrder { Auto, Rgb, Bgr, Gray };
 enum class Layout { Auto, Nchw, Nhwc };
@@ -24,7 +24,7 @@ enum class Scores { Auto, Logits, Probabilities };
 /// The model is given (pixel * scale - mean) / deviation, where a pixel runs from 0 to 255.
 struct PreprocessOptions {
   Preset preset = Preset::Auto;
-  ResizeMode resize = ResizeMode::Auto;
+  ResizeKind resize = ResizeKind::Auto;
   Interpolation interpolation = Interpolation::Auto;
   ColorOrder color = ColorOrder::Auto;
   Layout layout = Layout::Auto;

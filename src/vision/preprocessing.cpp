@@ -53,14 +53,14 @@ Fitting settle_fitting(const Graph& model, const PictureInput& input, const Pres
   std::optional<int> multiple = options.size_multiple ? options.size_multiple : preset.size_multiple;
   check_range("size_multiple", multiple, 1, 1024);
   if (unsized && !multiple) multiple = guessed_multiple(model, input);
-  const ResizeMode resize =
-      either(options.resize, either(preset.resize, unsized ? ResizeMode::Letterbox : ResizeMode::Stretch));
-  if (options.crop_fraction && resize != ResizeMode::Crop) {
+  const ResizeKind resize =
+      either(options.resize, either(preset.resize, unsized ? ResizeKind::Letterbox : ResizeKind::Stretch));
+  if (options.crop_fraction && resize != ResizeKind::Crop) {
     fail(ErrorCode::InvalidArgument,
          "the option crop_fraction is only for a crop; set the option resize to crop");
   }
   if (!options.size && !preset.size && (free_width || free_height) &&
-      (!follows || resize == ResizeMode::Crop)) {
+      (!follows || resize == ResizeKind::Crop)) {
     fail(ErrorCode::InvalidArgument,
          "input '{}' has the shape {}, and its size cannot follow the picture's; set the option input_size",
          input.name, to_text(input.type.shape));
@@ -71,7 +71,7 @@ Fitting settle_fitting(const Graph& model, const PictureInput& input, const Pres
       .keeps_size = unsized,
       .top_left = preset.top_left || unsized,
       .crop_fraction = options.crop_fraction.value_or(preset.crop_fraction)};
-  if (follows && multiple && (unsized || fitting.resize == ResizeMode::Letterbox)) {
+  if (follows && multiple && (unsized || fitting.resize == ResizeKind::Letterbox)) {
     fitting.multiple = {free_width ? *multiple : 0, free_height ? *multiple : 0};
   }
   return fitting;
@@ -122,7 +122,7 @@ void check_number(std::string_view option, float value, bool may_be_zero) {
 
 void validate(const PreprocessOptions& options) {
   check_choice("preset", options.preset, Preset::Yolox);
-  check_choice("resize", options.resize, ResizeMode::Crop);
+  check_choice("resize", options.resize, ResizeKind::Crop);
   check_choice("interpolation", options.interpolation, Interpolation::AntialiasedCubic);
   check_choice("color", options.color, ColorOrder::Gray);
   check_choice("input_layout", options.layout, Layout::Nhwc);

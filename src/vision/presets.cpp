@@ -9,22 +9,22 @@ void use_imagenet(PresetValues& values, Task task) {
   values.interpolation = Interpolation::AntialiasedBilinear;
   // Any other task must see the whole picture.
   if (task != Task::Classify) return;
-  values.resize = ResizeMode::Crop;
+  values.resize = ResizeKind::Crop;
   values.crop_fraction = 224.0F / 256;
 }
 
 void use_ultralytics(PresetValues& values, const Description& description) {
   if (description.task == Task::Classify) {
-    values.resize = ResizeMode::Crop;
+    values.resize = ResizeKind::Crop;
     values.interpolation = Interpolation::AntialiasedBilinear;
     return;
   }
-  values.resize = description.head == Head::RtDetr ? ResizeMode::Stretch : ResizeMode::Letterbox;
+  values.resize = description.head == Head::RtDetr ? ResizeKind::Stretch : ResizeKind::Letterbox;
   values.size_multiple = 32;
 }
 
 void use_yolox(PresetValues& values) {
-  values.resize = ResizeMode::Letterbox;
+  values.resize = ResizeKind::Letterbox;
   values.color = ColorOrder::Bgr;
   values.scale = 1;
   values.top_left = true;

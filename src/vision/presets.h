@@ -7,7 +7,7 @@ namespace kiln::vision {
 
 /// What applies where the caller sets nothing. The defaults here are those of a model with no preset.
 struct PresetValues {
-  ResizeMode resize = ResizeMode::Auto;  ///< Auto stretches, or letterboxes where no size is known.
+  ResizeKind resize = ResizeKind::Auto;  ///< Auto stretches, or letterboxes where no size is known.
   Interpolation interpolation = Interpolation::Bilinear;
   ColorOrder color = ColorOrder::Rgb;
   float scale = 1.0F / 255;

@@ -18,7 +18,7 @@ TEST(StoredVisionOptions, KeepTheirFormat) {
       R"("scores":"probabilities","size_multiple":16,"std":[4.0,5.0,6.0],"task":"pose"})";
   const PredictorOptions options{
       .task = Task::Pose,
-      .preprocess = {Preset::Yolox, ResizeMode::Letterbox, Interpolation::AntialiasedCubic, ColorOrder::Bgr,
+      .preprocess = {Preset::Yolox, ResizeKind::Letterbox, Interpolation::AntialiasedCubic, ColorOrder::Bgr,
                      Layout::Nhwc, Size{64, 32}, 1.0F / 255, std::array{1.0F, -2.0F, 3.0F},
                      std::array{4.0F, 5.0F, 6.0F}, 114.0F, 16, 0.875F},
       .head = Head::EndToEnd,

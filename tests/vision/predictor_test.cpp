@@ -99,7 +99,7 @@ TEST_P(Predicting, BatchesEqualSingleRuns) {
     images.push_back(noise_picture(size, all_formats()[6 + images.size()], 2));
     views.push_back(images.back().view());
   }
-  const PreprocessOptions letterbox{.resize = ResizeMode::Letterbox, .size = Size{32, 32}, .size_multiple = 8};
+  const PreprocessOptions letterbox{.resize = ResizeKind::Letterbox, .size = Size{32, 32}, .size_multiple = 8};
   for (const auto& [single, batched] : {std::pair<Dims, Dims>{{1, 3, 32, 32}, {3, 3, 32, 32}},
                                         std::pair<Dims, Dims>{{1, 3, "h", "w"}, {"n", 3, "h", "w"}}}) {
     const auto one = load(identity(single), semantic(letterbox));

@@ -82,7 +82,7 @@ void check_batch(const Rig& rig, Size input, unsigned seed, double level) {
     ImageView view = cropped(buffers.back().view, {x, y, size.width - x, size.height - y});
     if (up_to(4) == 1) view.window = {info_of(format).range.high / 8, info_of(format).range.high / 2};
     pictures.push_back(view);
-    const Fitting fitting{.resize = static_cast<ResizeMode>(up_to(3)), .size = input, .crop_fraction = 0.875F};
+    const Fitting fitting{.resize = static_cast<ResizeKind>(up_to(3)), .size = input, .crop_fraction = 0.875F};
     placements.push_back(fitting.place(view.region.size()));
   }
   placements.push_back(placements.back());
@@ -115,7 +115,7 @@ TEST_P(Sampling, EachKindOfInputMatchesThePlainKernel) {
 
 TEST_P(Sampling, APaddedBottomUpBufferGivesTheSameTensor) {
   const Rig rig(engine_options(), Filter::Bilinear, kLevels);
-  const Fitting fitting{ResizeMode::Letterbox, {32, 24}};
+  const Fitting fitting{ResizeKind::Letterbox, {32, 24}};
   for (const PixelFormat format : all_formats()) {
     for (const Size size : {Size{50, 34}, Size{96, 54}}) {
       const Image image = noise_picture(size, format, 3);
@@ -134,7 +134,7 @@ TEST_P(Sampling, OnePictureGivesOneTensorInEveryFormatThatHoldsIt) {
     bgra.row(0)[i / 3 * 4 + 2 - i % 3] = deep.row(0)[2 * i] = deep.row(0)[2 * i + 1] = rgb.row(0)[i];
   }
   const Rig rig(engine_options(), Filter::Bilinear, kLevels);
-  const Fitting fitting{ResizeMode::Letterbox, {32, 24}};
+  const Fitting fitting{ResizeKind::Letterbox, {32, 24}};
   EXPECT_EQ(rig.run(bgra.view(), fitting), rig.run(rgb.view(), fitting));
   EXPECT_EQ(rig.run(deep.view(), fitting), rig.run(rgb.view(), fitting));
 }
@@ -168,7 +168,7 @@ TEST_P(Sampling, LeavingOutUnreadRowsChangesNothing) {
 KILN_ON_EACH_DEVICE(Sampling);
 
 TEST(Fitting, LetterboxesAsUltralyticsDoes) {
-  Fitting fitting{ResizeMode::Letterbox, {640, 640}};
+  Fitting fitting{ResizeKind::Letterbox, {640, 640}};
   EXPECT_EQ(fitting.place({2448, 2048}).content, (Rect{0, 52, 640, 535}));
   EXPECT_EQ(fitting.place({1280, 721}).content, (Rect{0, 140, 640, 360}));
   EXPECT_EQ(fitting.place({1280, 723}).content, (Rect{0, 139, 640, 362}));
@@ -179,12 +179,12 @@ TEST(Fitting, LetterboxesAsUltralyticsDoes) {
 }
 
 TEST(Fitting, LetterboxesAsYoloxDoes) {
-  const Fitting fitting{.resize = ResizeMode::Letterbox, .size = {416, 416}, .top_left = true};
+  const Fitting fitting{.resize = ResizeKind::Letterbox, .size = {416, 416}, .top_left = true};
   EXPECT_EQ(fitting.place({451, 300}).content, (Rect{0, 0, 416, 276}));
 }
 
 TEST(Fitting, CropsAsTorchvisionDoes) {
-  Fitting fitting{.resize = ResizeMode::Crop, .size = {224, 224}, .crop_fraction = 0.875F};
+  Fitting fitting{.resize = ResizeKind::Crop, .size = {224, 224}, .crop_fraction = 0.875F};
   EXPECT_EQ(fitting.place({451, 300}).content, (Rect{-80, -16, 384, 256}));
   EXPECT_EQ(fitting.place({400, 533}).content, (Rect{-16, -58, 256, 341}));
   fitting.crop_fraction = 224.0F / 232;

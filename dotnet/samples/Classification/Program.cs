@@ -25,7 +25,7 @@ return Sample.Run(args, Description, sample =>
     {
         Device = sample.Device,
         Labels = [.. directions.Select(direction => direction.Label)],
-        Resize = ResizeMode.Crop,
+        Resize = ResizeKind.Crop,
         Color = ColorOrder.Gray,
         Scale = 1f / 255,
         Scores = ScoreKind.Logits,

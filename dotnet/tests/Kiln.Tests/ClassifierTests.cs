@@ -27,7 +27,7 @@ internal static class ClassifierTests
         using var classifier = Classifier.Load(VisionModels.Classify, new()
         {
             LabelsFile = folder["名.txt"],
-            Resize = ResizeMode.Letterbox,
+            Resize = ResizeKind.Letterbox,
             Interpolation = Interpolation.Nearest,
             Color = ColorOrder.Bgr,
             Scale = 2,

@@ -135,7 +135,7 @@ internal static class DetectorTests
         void Refused(string part, PredictorOptions options) =>
             Assert.Fails(ErrorCode.InvalidArgument, () => Detector.Load(model, options), part);
         Refused("mean", new() { Mean = [1, 2] });
-        Refused("resize", new() { Resize = (ResizeMode)9 });
+        Refused("resize", new() { Resize = (ResizeKind)9 });
         Refused("head", new() { Head = (DetectorHead)(-1) });
         Refused("size", new() { InputSize = new(32, 32) });
         Refused("max_detections", new() { MaxDetections = 0 });

@@ -89,7 +89,7 @@ internal unsafe struct NativePredictorOptions
     public nuint StdCount;
     public VisionTask Task;
     public Preset Preset;
-    public ResizeMode Resize;
+    public ResizeKind Resize;
     public Interpolation Interpolation;
     public ColorOrder Color;
     public TensorLayout InputLayout;

@@ -23,7 +23,7 @@ public sealed class PredictorOptions : EngineOptions
     public Preset Preset { get; set; }
 
     /// <summary>How a picture is fitted to the model's input.</summary>
-    public ResizeMode Resize { get; set; }
+    public ResizeKind Resize { get; set; }
 
     /// <summary>How pixels are resampled.</summary>
     public Interpolation Interpolation { get; set; }

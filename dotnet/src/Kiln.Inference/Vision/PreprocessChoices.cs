@@ -17,7 +17,7 @@ public enum Preset
 }
 
 /// <summary>How a picture is fitted to the model's input.</summary>
-public enum ResizeMode
+public enum ResizeKind
 {
     /// <summary>What the model's metadata or the preset says.</summary>
     Auto = 0,
