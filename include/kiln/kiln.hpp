@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
+#include "kiln/batcher.hpp"
 #include "kiln/context.hpp"
 #include "kiln/engine.hpp"
 #include "kiln/error.hpp"
 #include "kiln/kiln.h"
 #include "kiln/log.hpp"
-#include "kiln/queue.hpp"
 #include "kiln/tensor.hpp"
 
 namespace kiln {

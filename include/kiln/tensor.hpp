@@ -115,7 +115,7 @@ class Tensor {
   friend class Context;
   friend class Engine;
   friend class Predictor;
-  friend class Queue;
+  friend class Batcher;
   friend struct Prediction;
 
   Tensor(DType dtype, Shape shape, std::span<std::byte> bytes, std::shared_ptr<void> owner)

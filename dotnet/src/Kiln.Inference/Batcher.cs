@@ -9,7 +9,7 @@ namespace Kiln;
 /// </summary>
 public sealed class Batcher : IDisposable
 {
-    private readonly QueueHandle _handle;
+    private readonly BatcherHandle _handle;
     private readonly IReadOnlyList<TensorInfo> _outputs;
 
     // It is never disposed: it holds no handle, and requests may still be waiting on it.
@@ -30,15 +30,15 @@ public sealed class Batcher : IDisposable
             throw new ArgumentException($"WhenFull must be Wait or Throw, not {options.WhenFull}.", nameof(options));
         }
 
-        var native = new NativeQueueOptions
+        var native = new NativeBatcherOptions
         {
-            StructSize = (nuint)Marshal.SizeOf<NativeQueueOptions>(),
+            StructSize = (nuint)Marshal.SizeOf<NativeBatcherOptions>(),
             MaxBatchSize = options.MaxBatchSize,
             MaxDelayMicroseconds = options.MaxDelay.Ticks / (TimeSpan.TicksPerMillisecond / 1000),
             Capacity = options.Capacity,
             Workers = options.Workers,
         };
-        Interop.Check(Interop.kiln_queue_create(engine.Handle, native, out _handle));
+        Interop.Check(Interop.kiln_batcher_create(engine.Handle, native, out _handle));
         _room = options.WhenFull == WhenFull.Wait ? new SemaphoreSlim(native.Capacity) : null;
     }
 
@@ -48,15 +48,15 @@ public sealed class Batcher : IDisposable
     {
         get
         {
-            var counters = new NativeQueueCounters { StructSize = (nuint)Marshal.SizeOf<NativeQueueCounters>() };
-            Interop.Check(Interop.kiln_queue_get_counters(Handle, ref counters));
+            var counters = new NativeBatcherCounters { StructSize = (nuint)Marshal.SizeOf<NativeBatcherCounters>() };
+            Interop.Check(Interop.kiln_batcher_get_counters(Handle, ref counters));
             return new(counters);
         }
     }
 
     private bool IsDisposed => Volatile.Read(ref _disposed) != 0;
 
-    private QueueHandle Handle => IsDisposed ? throw new ObjectDisposedException(nameof(Batcher)) : _handle;
+    private BatcherHandle Handle => IsDisposed ? throw new ObjectDisposedException(nameof(Batcher)) : _handle;
 
     /// <inheritdoc cref="Engine.RunAsync(Tensor, CancellationToken)"/>
     public Task<RunOutputs> RunAsync(Tensor input, CancellationToken cancellationToken = default) =>
@@ -96,14 +96,14 @@ public sealed class Batcher : IDisposable
 
     /// <summary>Ends the delay of the requests now waiting. It does not wait for them.</summary>
     /// <exception cref="ObjectDisposedException">The batcher was disposed.</exception>
-    public void Flush() => Interop.Check(Interop.kiln_queue_flush(Handle));
+    public void Flush() => Interop.Check(Interop.kiln_batcher_flush(Handle));
 
     /// <summary>Returns at once, and takes no more requests. Those already made still run, undelayed.</summary>
     public void Dispose()
     {
         if (Interlocked.Exchange(ref _disposed, 1) == 0)
         {
-            _ = Interop.kiln_queue_flush(_handle);
+            _ = Interop.kiln_batcher_flush(_handle);
             _handle.Dispose();
         }
     }
@@ -156,7 +156,7 @@ public sealed class Batcher : IDisposable
         var request = new QueuedRequest(_handle, native);
         if (IsDisposed)
         {
-            _ = Interop.kiln_queue_flush(_handle);
+            _ = Interop.kiln_batcher_flush(_handle);
         }
 
         return request;

@@ -32,7 +32,7 @@ public sealed class BatcherOptions
 /// <summary>What a <see cref="Batcher"/> holds now, and has done so far.</summary>
 public sealed class BatcherCounters
 {
-    internal BatcherCounters(in Native.NativeQueueCounters counters) =>
+    internal BatcherCounters(in Native.NativeBatcherCounters counters) =>
         (Waiting, Running, Requests, Runs) = (counters.Waiting, counters.Running, counters.Requests, counters.Runs);
 
     /// <summary>The requests that have room and have not started.</summary>

@@ -2,30 +2,30 @@ using System.Runtime.InteropServices;
 
 namespace Kiln.Native;
 
-/// <summary>A request that the native queue has accepted.</summary>
+/// <summary>A request that the native batcher has accepted.</summary>
 internal sealed unsafe class QueuedRequest
 {
     private static readonly Interop.CompletionCallback s_complete = Complete;
     private static readonly nint s_completePointer = Marshal.GetFunctionPointerForDelegate(s_complete);
 
-    // A continuation on the worker would hold up the queue, or wait for a request that needs that worker.
+    // A continuation on the worker would hold up the batcher, or wait for a request that needs that worker.
     private readonly TaskCompletionSource<TensorHandle[]> _outputs =
         new(TaskCreationOptions.RunContinuationsAsynchronously);
 
-    private readonly QueueHandle _queue;
+    private readonly BatcherHandle _batcher;
     private readonly ulong _id;
 
     /// <summary>The inputs' elements must stay pinned until <see cref="Outputs"/> ends.</summary>
-    public QueuedRequest(QueueHandle queue, NativeInput[] inputs)
+    public QueuedRequest(BatcherHandle batcher, NativeInput[] inputs)
     {
-        _queue = queue;
+        _batcher = batcher;
         GCHandle root = GCHandle.Alloc(_outputs);
         try
         {
             fixed (NativeInput* first = inputs)
             {
-                Interop.Check(Interop.kiln_queue_submit(
-                    queue, first, (nuint)inputs.Length, s_completePointer, GCHandle.ToIntPtr(root), out _id));
+                Interop.Check(Interop.kiln_batcher_submit(
+                    batcher, first, (nuint)inputs.Length, s_completePointer, GCHandle.ToIntPtr(root), out _id));
             }
         }
         catch
@@ -37,7 +37,7 @@ internal sealed unsafe class QueuedRequest
 
     public Task<TensorHandle[]> Outputs => _outputs.Task;
 
-    public void Cancel() => Interop.Check(Interop.kiln_queue_cancel(_queue, _id, out _));
+    public void Cancel() => Interop.Check(Interop.kiln_batcher_cancel(_batcher, _id, out _));
 
     private static void Complete(nint user, int status, nint* outputs, nuint count)
     {

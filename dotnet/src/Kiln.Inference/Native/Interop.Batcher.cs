@@ -3,10 +3,10 @@ using Microsoft.Win32.SafeHandles;
 
 namespace Kiln.Native;
 
-// queue.h.
+// batcher.h.
 
 [StructLayout(LayoutKind.Sequential)]
-internal struct NativeQueueOptions
+internal struct NativeBatcherOptions
 {
     public nuint StructSize;
     public long MaxBatchSize;
@@ -16,7 +16,7 @@ internal struct NativeQueueOptions
 }
 
 [StructLayout(LayoutKind.Sequential)]
-internal struct NativeQueueCounters
+internal struct NativeBatcherCounters
 {
     public nuint StructSize;
     public long Waiting;
@@ -25,11 +25,11 @@ internal struct NativeQueueCounters
     public long Runs;
 }
 
-internal sealed class QueueHandle() : SafeHandleZeroOrMinusOneIsInvalid(ownsHandle: true)
+internal sealed class BatcherHandle() : SafeHandleZeroOrMinusOneIsInvalid(ownsHandle: true)
 {
     protected override bool ReleaseHandle()
     {
-        Interop.kiln_queue_release(handle);
+        Interop.kiln_batcher_release(handle);
         return true;
     }
 }
@@ -40,22 +40,22 @@ internal static unsafe partial class Interop
     public delegate void CompletionCallback(nint user, int status, nint* outputs, nuint outputCount);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern int kiln_queue_create(
-        EngineHandle engine, in NativeQueueOptions options, out QueueHandle queue);
+    public static extern int kiln_batcher_create(
+        EngineHandle engine, in NativeBatcherOptions options, out BatcherHandle batcher);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern void kiln_queue_release(nint queue);
+    public static extern void kiln_batcher_release(nint batcher);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern int kiln_queue_submit(
-        QueueHandle queue, NativeInput* inputs, nuint inputCount, nint completion, nint user, out ulong id);
+    public static extern int kiln_batcher_submit(
+        BatcherHandle batcher, NativeInput* inputs, nuint inputCount, nint completion, nint user, out ulong id);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern int kiln_queue_cancel(QueueHandle queue, ulong id, out int cancelled);
+    public static extern int kiln_batcher_cancel(BatcherHandle batcher, ulong id, out int cancelled);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern int kiln_queue_flush(QueueHandle queue);
+    public static extern int kiln_batcher_flush(BatcherHandle batcher);
 
     [DllImport(Library, CallingConvention = Cdecl)]
-    public static extern int kiln_queue_get_counters(QueueHandle queue, ref NativeQueueCounters counters);
+    public static extern int kiln_batcher_get_counters(BatcherHandle batcher, ref NativeBatcherCounters counters);
 }
