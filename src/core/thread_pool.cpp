@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/float_mode.h"
 #include "core/os.h"
 
 namespace kiln {
@@ -42,6 +43,7 @@ struct Loop {
   std::exception_ptr error;
 
   void work() noexcept {
+    const StandardFloatMode mode;
     const bool was_inside = std::exchange(inside_loop, true);
     try {
       for (int64_t begin = next.fetch_add(piece); begin < count && !failed; begin = next.fetch_add(piece)) {

@@ -6,7 +6,7 @@ namespace kiln {
 
 /// ONNX's ScatterElements: the data, with updates[..., i, ...] combined into [..., indices[..., i, ...], ...].
 /// Operands: data, indices, and updates of the indices' shape. Indices are read as Gather reads them.
-/// Updates of one element are applied in order on the CPU, and in any order on a GPU.
+/// Updates of one element are applied in order, but on a GPU only in the deterministic mode.
 ///
 /// As a step it works in place: the scheduler puts the data in the output, which is then also the first input.
 struct Scatter final : Op {

@@ -35,6 +35,8 @@ Shape equals_of(const Dim& size, const std::vector<Guard>& guards) {
 Batcher::Batcher(std::shared_ptr<const Engine> engine, int64_t most_rows)
     : engine_(std::move(engine)), signature_(engine_->signature()), most_rows_(most_rows) {
   if (most_rows_ == 1) return;
+  if (engine_->source().options.deterministic)
+    refuse("the engine is deterministic, and a row's last bits may depend on the size of its batch");
   find_batch_symbols();
   check_outputs();
   allocator_ = engine_->executable().make_runner();

@@ -42,6 +42,15 @@ Layer layer_of(const Value& pause, const Bindings& opt) {
   return {pause->label, pause->op->name(), {}, shown.dtype, evaluate(shown.shape, opt)};
 }
 
+/// A call with no operands is there to give each run something new: the key of a random operator.
+void refuse_chance(const Value& pause) {
+  if (!pause.as<HostCall>() || !pause->inputs.empty()) return;
+  fail(ErrorCode::InvalidArgument,
+       "node '{}' draws new random numbers in each run, so the engine cannot be deterministic; make them an "
+       "input, or export the model in evaluation mode",
+       pause->label);
+}
+
 std::vector<PortInfo> weights_in(const Values& constants) {
   std::map<std::string, PortInfo> by_name;
   for (const Value& node : topological_order(constants)) {
@@ -136,6 +145,7 @@ void Engine::compile(const Script& script, std::span<const StageShapes> shapes, 
   StagedProgram staged{script.main, {}, signature_.symbols, options.threads};
   Values constants;
   for_each_act(script.main, [&](const Act& act) {
+    if (act.kind == Act::Host && options.deterministic) refuse_chance(act.node);
     if (act.kind == Act::Host) layers_.push_back(layer_of(act.node, opt()));
     if (act.kind != Act::Kernels) return;
     const auto& [graph, on_host] = script.stages[act.stage];
@@ -166,7 +176,8 @@ CompileOptions Engine::settle_shapes(const Graph& graph, const EngineSetup& setu
   }
   return {.opt = opt(),
           .opt_can_run = passes_guards(signature_.guards, opt()),
-          .optimization_level = given.level(),
+          // Timings vary, and so would their winners. Level 0 takes a plan's kernels as they are.
+          .optimization_level = given.deterministic ? 0 : given.level(),
           .threads = given.threads,
           .cache_folder = cache_folder_for(given),
           .progress = given.progress,

@@ -27,7 +27,11 @@ void check(const PredictOptions& options) {
   check_range("top_k", options.top_k, 1, INT32_MAX);
 }
 
-int batch_size(const PictureInput& input, int option) {
+int batch_size(const PictureInput& input, int option, bool deterministic) {
+  if (deterministic && option > 1 && !input.batch().is_constant()) {
+    fail(ErrorCode::InvalidArgument,
+         "a deterministic predictor runs one picture at a time, so the option batch must be 1, not {}", option);
+  }
   if (!input.batch().is_constant()) return std::max(option, 1);
   if (option != 0 && input.batch() != option) {
     fail(
@@ -72,7 +76,7 @@ class EnginePredictor final : public Predictor {
 
   EnginePredictor(const Source& source, Graph model, const PredictorOptions& options)
       : sampler_{PictureInput(model, options.preprocess)},
-        batch_(batch_size(sampler_.input, options.batch)),
+        batch_(batch_size(sampler_.input, options.batch, source.options.deterministic)),
         description_(
             describe(model, likely_bindings(model, sampler_.input, options.preprocess.size), options)) {
     const PictureInput& input = sampler_.input;
@@ -162,10 +166,11 @@ class EnginePredictor final : public Predictor {
   }
 
   /// For as many of the first pictures as share a run. Only those that need the same input size do, so that a
-  /// picture's results do not depend on its neighbours.
+  /// picture's results do not depend on its neighbours. Their last bits still may, unless it runs alone.
   std::vector<Placement> place_batch(std::span<const ImageView> pictures) const {
+    const size_t most = engine_->source().options.deterministic ? 1 : batch_;
     std::vector<Placement> placements;
-    for (const ImageView& picture : pictures.first(std::min<size_t>(pictures.size(), batch_))) {
+    for (const ImageView& picture : pictures.first(std::min(pictures.size(), most))) {
       const Placement placement = fitting().place(picture.region.size());
       if (!placements.empty() && placement.input != placements[0].input) break;
       placements.push_back(placement);

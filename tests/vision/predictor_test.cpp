@@ -64,6 +64,23 @@ class Predicting : public OnEachDevice {
   }
 };
 
+TEST_P(Predicting, ADeterministicOneRunsEachPictureAlone) {
+  Model mixing;
+  mixing.input("x", {2, 3, 8, 8}).node("Softmax", {"x"}, {"y"}, onnx::testing::int_attribute("axis", 0));
+  PredictorOptions options = semantic({}, 2);
+  options.engine.deterministic = true;
+  const auto predictor = load(mixing.output("y"), options);
+  const std::array images{noise_picture({8, 8}, PixelFormat::Rgb8, 1),
+                          noise_picture({8, 8}, PixelFormat::Rgb8, 2)};
+  const std::vector<Prediction> together =
+      predictor->predict(std::array{images[0].view(), images[1].view()}, {});
+  for (size_t i = 0; i < images.size(); ++i)
+    EXPECT_EQ(together[i].class_map.to_integers(),
+              predict(*predictor, images[i].view()).class_map.to_integers());
+  EXPECT_THAT([&] { load(identity({"n", 3, 8, 8}), options); },
+              fails_with(ErrorCode::InvalidArgument, "one picture at a time"));
+}
+
 TEST_P(Predicting, ADynamicModelTakesThePictureAsItIs) {
   const auto predictor = load(identity({1, 3, "h", "w"}), semantic());
   for (const Size size : {Size{70, 33}, Size{1, 1}, Size{64, 128}}) {

@@ -7,6 +7,7 @@
 #include "backend/arena_sizing.h"
 #include "backend/cpu/kernel.h"
 #include "core/error.h"
+#include "core/float_mode.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
 #include "core/tile.h"
@@ -59,6 +60,7 @@ class CpuRunner final : public Runner {
 
   void run(const RunRequest& request) override {
     const ThreadLimit limit(compiled_.threads);
+    const StandardFloatMode mode;
     BoundProgram& bound = bound_for(request.bindings);
     reserve(bound.memory.bytes);
     stand_in_for_unwanted(request.outputs);

@@ -45,14 +45,21 @@ struct Task {
 
 class Lowering {
  public:
-  Lowering(const Program& program, const Target& target, Precision precision, Bindings opt)
-      : program_(program), target_(target), precision_(precision), opt_(std::move(opt)) {}
+  Lowering(const Program& program, const Target& target, Precision precision, Bindings opt,
+           bool deterministic = false)
+      : program_(program),
+        target_(target),
+        precision_(precision),
+        opt_(std::move(opt)),
+        deterministic_(deterministic) {}
 
   /// The kernels worth timing for a step, the cost model's favourite first. There is at least one.
   std::vector<Kernel> candidates(size_t step, Sizes sizes, size_t per_family);
 
   const Program& program() const { return program_; }
   const Bindings& opt() const { return opt_; }
+  /// Whether no result may depend on the order in which threads run.
+  bool deterministic() const { return deterministic_; }
   /// Kernels for the new shape go on sharing packed weights with the earlier ones.
   void set_opt(Bindings opt) { opt_ = std::move(opt); }
   /// A rearranged constant. Kernels that name the same `packing` of the same weights share one copy.
@@ -63,6 +70,7 @@ class Lowering {
   Target target_;
   Precision precision_;
   Bindings opt_;
+  bool deterministic_;
   std::map<std::pair<const Node*, std::string>, Value> packed_;
 };
 

@@ -1,6 +1,7 @@
 // Steps in which each thread makes a few elements of the result on its own.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backend/cuda/lower.h"
 #include "core/error.h"
@@ -175,12 +176,15 @@ Kernel lower_scatter(const Task& task, const Scatter& scatter) {
       !combines && inner >= 0 && inner != scatter.axis && indices.strides[inner] == 0 ? inner : -1;
   const Access listed = task.access(updates, one_each(updates.rank()));
 
-  Prelude prelude = indexing_prelude(task, "scatter", indices, scatter.axis);
+  const bool ordered = task.lowering.deterministic();
+  Prelude prelude = indexing_prelude(task, ordered ? "scatter_ordered" : "scatter", indices, scatter.axis);
+  Shape extents = updates.shape;
+  if (ordered) prelude.size("UPDATE_COUNT", std::exchange(extents[scatter.axis], 1));
   if (combines) prelude.macro("COMBINE", kCombine.at(scatter.kind));
   prelude.constant("kAdds", scatter.kind == Scatter::Add ? 1 : 0);
   prelude.tensor("Updates", listed, vector_axis);
   prelude.tensor("Out", task.access(task.step.output, one_each(updates.rank())), vector_axis);
-  return finish_pointwise(task, std::move(prelude), updates.shape, task.memory_order(updates), vector_axis,
+  return finish_pointwise(task, std::move(prelude), extents, task.memory_order(updates), vector_axis,
                           vector_for(task, {listed}, vector_axis));
 }
 

@@ -17,7 +17,8 @@ bool has_unsigned_levels(const Kernel& kernel) {
 
 // Kernels of one variant take the same paths through their file.
 std::string variant_of(const Kernel& kernel) {
-  if (kernel.function == "scatter") return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
+  if (kernel.function.starts_with("scatter"))
+    return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
   if (!kernel.function.starts_with("gemm"))
     return kernel.function == "recurrence" ? kernel.name() : kernel.function;
   const bool windows = !kernel.maps.empty() && kernel.maps[0].windows;
