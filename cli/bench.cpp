@@ -95,6 +95,16 @@ Json describe(const LayerTimes& profile) {
   return layers;
 }
 
+TimingReport timings_of(const Measurement& measurement, const LayerTimes& profile, std::string caption) {
+  TimingReport timings{.caption = std::move(caption)};
+  for (size_t run = 0; run < profile.starts.size(); ++run) {
+    for (const std::vector<double>& times : profile.milliseconds)
+      timings.layer_milliseconds.push_back(times[run]);
+  }
+  for (const Sample& sample : measurement.samples) timings.run_milliseconds.push_back(sample.latency());
+  return timings;
+}
+
 /// The outputs, and the inputs after the first `given`.
 void save_tensors(const Engine& engine, const std::vector<Input>& inputs, size_t given,
                   const std::string& folder) {
@@ -122,6 +132,7 @@ ExitStatus execute(const BenchArguments& arguments) {
   std::vector<double> percentiles = parse_percentiles("--percentiles", arguments.percentiles);
   percentiles.insert(std::ranges::lower_bound(percentiles, 99), 99);
   if (arguments.trace) check_report_path(*arguments.trace, {arguments.model.path});
+  if (arguments.report) check_report_path(*arguments.report, {arguments.model.path});
   const std::vector<Input> given = read_inputs(arguments.inputs);
 
   const Clock::time_point start = Clock::now();
@@ -147,10 +158,13 @@ ExitStatus execute(const BenchArguments& arguments) {
                  {"seconds", measurement.milliseconds / 1000},
                  {"runs_per_second", measurement.runs_per_second()},
                  {"latency_ms", summarize(measurement.statistics(&Sample::latency), percentiles)}};
-  if (arguments.layers || arguments.trace) {
+  if (arguments.layers || arguments.trace || arguments.report) {
     const LayerTimes profile = measure_layers(engine, inputs, measurement.samples.size() / trial.streams);
     if (arguments.layers) report["layers"] = describe(profile);
     if (arguments.trace) write_text(*arguments.trace, chrome_trace(measurement, profile));
+    if (arguments.report)
+      save_timing_report(engine, timings_of(measurement, profile, conditions_of(report)),
+                         to_path(*arguments.report));
   }
   if (arguments.output_dir) save_tensors(engine, inputs, given.size(), *arguments.output_dir);
 

@@ -18,7 +18,22 @@ std::vector<Row> timed_layer_rows(const Json& layers) {
   return rows;
 }
 
+std::string input_text(const Json& input) {
+  return fmt::format("{} {} {}", input.at("name").get<std::string>(), input.at("type").get<std::string>(),
+                     format_shape(input.at("shape")));
+}
+
 }  // namespace
+
+std::string conditions_of(const Json& report) {
+  std::string text;
+  for (const Json& input : report.at("inputs")) text += fmt::format("Input {}. ", input_text(input));
+  text += fmt::format("Transfers: {}. Streams: {}.", report.at("transfers").get<std::string>(),
+                      report.at("streams").get<int>());
+  if (const double idle = report.at("idle_ms"); idle > 0)
+    text += fmt::format(" Idle for {} ms after each run.", idle);
+  return text;
+}
 
 void print_bench_report(const Json& report) {
   const auto text = [](const Json& object, const char* key) { return object.at(key).get<std::string>(); };
@@ -27,10 +42,7 @@ void print_bench_report(const Json& report) {
       {"Device", fmt::format("{} ({})", text(report, "device"), text(report, "device_name"))},
       {"Precision", text(report, "precision")},
   };
-  for (const Json& input : report.at("inputs")) {
-    rows.push_back({"Input", fmt::format("{} {} {}", text(input, "name"), text(input, "type"),
-                                         format_shape(input.at("shape")))});
-  }
+  for (const Json& input : report.at("inputs")) rows.push_back({"Input", input_text(input)});
   rows.push_back({"Load", fmt::format("{:.2f} s", number("load_seconds"))});
   rows.push_back({"Transfers", text(report, "transfers")});
   if (number("streams") > 1) rows.push_back({"Streams", report.at("streams").dump()});

@@ -49,6 +49,7 @@ struct BenchArguments {
   std::string percentiles = "90,95,99";
   bool layers = false;
   std::optional<std::string> trace;
+  std::optional<std::string> report;
   bool json = false;
 };
 

@@ -114,6 +114,8 @@ void add_bench_options(CLI::App& command, BenchArguments& bench) {
   command.add_option("--percentiles", bench.percentiles, "By default 90,95,99")->type_name("P,...");
   command.add_flag("--layers", bench.layers, "Also time each layer");
   command.add_option("--trace", bench.trace, "Write the runs and layers as a Chrome trace")->type_name("FILE");
+  command.add_option("--report", bench.report, "Write the time of each layer as an HTML page")
+      ->type_name("FILE");
   command.add_option("--output-dir", bench.output_dir, "Also save the outputs and any generated inputs")
       ->type_name("DIR");
 }

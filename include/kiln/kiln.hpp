@@ -11,6 +11,7 @@
 #include "kiln/error.hpp"
 #include "kiln/kiln.h"
 #include "kiln/log.hpp"
+#include "kiln/report.hpp"
 #include "kiln/tensor.hpp"
 
 namespace kiln {

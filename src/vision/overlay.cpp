@@ -15,7 +15,6 @@
 namespace kiln::vision {
 namespace {
 
-constexpr int kLongestOverlay = 8192;
 constexpr int kShortestOverlay = 160;
 constexpr float kTint = 0.45F;
 constexpr float kVisibleKeypoint = 0.5F;
@@ -288,12 +287,12 @@ class Painter {
 
 }  // namespace
 
-Image draw_overlay(const ImageView& picture, const Prediction& prediction) {
+Image draw_overlay(const ImageView& picture, const Prediction& prediction, int longest_side) {
   validate(picture);
   check_prediction(picture.region.size(), prediction);
   const int longer = std::max(picture.region.width, picture.region.height);
   return Painter(picture, prediction,
-                 {quotient_up(kShortestOverlay, longer), quotient_up(longer, kLongestOverlay)})
+                 {quotient_up(kShortestOverlay, longer), quotient_up(longer, longest_side)})
       .paint();
 }
 

@@ -1,9 +1,11 @@
 /* Compiled as strict C99, to prove that the headers are C. */
 #include <string.h>
 
+#include "kiln/batcher.h"
 #include "kiln/cuda.h"
 #include "kiln/kiln.h"
 #include "kiln/operator.h"
+#include "kiln/report.h"
 #include "kiln/vision.h"
 
 kiln_status add_in_c(const void* model, size_t model_size, float sum[3]) {
