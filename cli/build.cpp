@@ -48,18 +48,48 @@ Json save(const Model& model, const BuildArguments& arguments, ProgressBar& bar)
   return Json::parse(model.inspect());
 }
 
+bool has_shapes(const EngineOptions& options) { return !options.shapes.empty() || !options.profiles.empty(); }
+
+/// Says why not, if it is not.
+bool is_decodable(const std::filesystem::path& path, PredictorOptions options) {
+  options.engine = {.device = {DeviceKind::Cpu},
+                    .precision = Precision::Fp32,
+                    .threads = options.engine.threads,
+                    .allow_external_links = options.engine.allow_external_links};
+  try {
+    Predictor::load(path, options);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+    notice(fmt::format("building a plain engine, and not a predictor: {}", error.what()));
+    return false;
+  }
+}
+
+/// Preprocessing options may be meant for the calibration images alone.
+bool builds_predictor(const BuildArguments& arguments, const PredictorOptions& options) {
+  if (arguments.predictor || kind_of(arguments.model) == ModelKind::PredictorPlan) return true;
+  if (arguments.vision.empty()) return false;
+  const bool describes_results = std::ranges::any_of(vision_options(), [&](const VisionOption& option) {
+    return !is_preprocessing(option) && arguments.vision.contains(option.name);
+  });
+  if (describes_results || !arguments.model.precisions.folder) return true;
+  return !has_shapes(options.engine) && is_decodable(to_path(arguments.model.path), options);
+}
+
 /// Gives the description of what was saved.
 Json build(const BuildArguments& arguments) {
   ProgressBar bar;
-  PredictorOptions options = parse_vision_options(arguments.vision).predictor;
+  const VisionSettings settings = parse_vision_options(arguments.vision);
+  PredictorOptions options = settings.predictor;
   options.engine = build_options(arguments, bar);
+  calibrate_with(settings, options.engine);
   const std::filesystem::path path = to_path(arguments.model.path);
   check_plan_path(arguments.output, arguments.model);
   if (!arguments.timing_cache.empty())
     check_report_path(arguments.timing_cache, {arguments.model.path, arguments.output});
-  const bool is_predictor =
-      arguments.predictor || !arguments.vision.empty() || kind_of(arguments.model) == ModelKind::PredictorPlan;
-  if (is_predictor && (!options.engine.shapes.empty() || !options.engine.profiles.empty())) {
+  const bool is_predictor = builds_predictor(arguments, options);
+  if (is_predictor && has_shapes(options.engine)) {
     throw Error(ErrorCode::InvalidArgument,
                 "a predictor's plan takes no shapes; its sizes follow from --size, --batch and --frame-size");
   }
@@ -78,6 +108,7 @@ void print_summary(const Json& summary) {
                {"Precision", precision == "default" ? "tf32 on a GPU, and fp32 on the CPU" : precision},
                {"Without NVRTC", served_without_nvrtc(summary.at("targets"))}});
   print_plan_sections(summary);
+  print_precision_sections(summary);
   if (summary.at("targets").empty()) {
     fmt::print(
         "\nA GPU will need NVRTC to load this plan. To add its kernels, give --target, such as sm_86.\n");
@@ -99,7 +130,7 @@ ExitStatus execute(const BuildArguments& arguments) {
                {"build_seconds", elapsed.count()},
                {"precision", built.at("requested_precision")}};
   for (const char* key : {"optimization_level", "device", "device_name", "targets", "inputs", "outputs",
-                          "profiles", "predictor"}) {
+                          "profiles", "predictor", "deterministic", "layer_precisions", "calibration"}) {
     if (built.contains(key)) summary[key] = built.at(key);
   }
   if (arguments.json) {

@@ -55,11 +55,12 @@ Json describe(const Model& model, const ModelArguments& arguments, ProgressBar& 
 
 Json load_and_describe(const ModelArguments& arguments) {
   ProgressBar bar;
-  const EngineOptions options = engine_options(arguments, bar);
+  PredictorOptions options = parse_vision_options(arguments.preprocessing).predictor;
+  options.engine = engine_options(arguments, bar);
   const std::filesystem::path path = to_path(arguments.path);
-  return options.shapes.empty() && kind_of(arguments) == ModelKind::PredictorPlan
-             ? describe(Predictor::load(path, {.engine = options}), arguments, bar)
-             : describe(Engine::load(path, options), arguments, bar);
+  return options.engine.shapes.empty() && kind_of(arguments) == ModelKind::PredictorPlan
+             ? describe(Predictor::load(path, options), arguments, bar)
+             : describe(Engine::load(path, options.engine), arguments, bar);
 }
 
 }  // namespace
@@ -78,6 +79,7 @@ ExitStatus execute(const InspectArguments& arguments) {
     rows.push_back({"Without NVRTC", served_without_nvrtc(report.at("targets"))});
   print_table(rows);
   print_plan_sections(report);
+  print_precision_sections(report);
   print_section("Metadata", metadata_rows(report.at("metadata")));
   print_section(fmt::format("Layers ({})", report.at("layers").size()), layer_rows(report.at("layers")));
   print_section(fmt::format("Refittable weights ({})", report.at("weights").size()),

@@ -16,11 +16,35 @@
 namespace kiln::cli {
 namespace {
 
+void add_precision_options(CLI::App& command, PrecisionArguments& precisions) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return command.add_option(name, value, help)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->group("Calibration and layers");
+  };
+  CLI::Option* folder = add("--calibrate", precisions.folder, "DIR",
+                            "Typical images or tensors, to find INT8's ranges and FP16 overflow with");
+  add("--calibration", precisions.method, "METHOD", "min-max (the default), percentile or entropy")
+      ->needs(folder);
+  add("--percentile", precisions.percentile, "P", "Clip each tensor at this percentile; by default 99.99")
+      ->needs(folder);
+  add("--calibration-cache", precisions.cache, "FILE", "Take the ranges from a TensorRT calibration cache");
+  add("--accuracy-budget", precisions.budget, "X",
+      "Raise layers until at most this share is lost, such as 0.02")
+      ->needs(folder);
+  add("--layer-precision", precisions.layers, "LAYERS=PRECISION",
+      "Make layers more exact; a * stands for any text");
+  add("--range", precisions.ranges, "TENSOR=LOW,HIGH", "The values that a tensor's 8-bit levels cover");
+}
+
 void add_model_options(CLI::App& command, ModelArguments& model, bool has_shapes) {
   command.add_option("MODEL", model.path, "An ONNX file or a plan")->required()->type_name("");
   command.add_option("--device", model.device, "auto (the default), cpu, cuda or cuda:N")->type_name("DEVICE");
   command
-      .add_option("--precision", model.precision, "fp32 (the CPU's default), tf32 (a GPU's default) or fp16")
+      .add_option(
+          "--precision", model.precision,
+          "fp32 (the CPU's default), tf32 (a GPU's default), fp16, or int8 (the default with --calibrate)")
       ->type_name("PRECISION");
   command.add_option("--threads", model.threads, "CPU threads; 0 (the default) uses every core")
       ->check(CLI::Range(0, 1024).description(""))
@@ -39,20 +63,30 @@ void add_model_options(CLI::App& command, ModelArguments& model, bool has_shapes
   command.add_flag("--allow-external-links", model.allow_external_links,
                    "Let external data be a link that leaves the model's folder");
   command.add_flag("--verbose", model.verbose, "Show all of the library's log, and not only its warnings");
+  command.add_flag("--deterministic", model.deterministic,
+                   "Give the same bits for the same plan and input, on every run");
+  add_precision_options(command, model.precisions);
 }
 
 void add_input_option(CLI::App& command, std::vector<std::string>& inputs) {
   command.add_option("--input", inputs, "An input, from a .npy or .pb file")->type_name("[NAME=]FILE");
 }
 
-void add_vision_option(CLI::App& command, const VisionOption& option, VisionArguments& vision) {
+CLI::Option* add_vision_option(CLI::App& command, const VisionOption& option, VisionArguments& vision) {
   const auto keep = [&](const std::string& value) { vision[option.name] = value; };
   CLI::Option* added =
       option.value.empty()
           ? command.add_flag_callback(
                 option.name, [=] { keep(""); }, option.help)
           : command.add_option_function<std::string>(option.name, keep, option.help)->type_name(option.value);
-  added->group(option.group);
+  return added->group(option.group);
+}
+
+/// For a command whose only images are those that it calibrates with.
+void add_preprocessing_options(CLI::App& command, ModelArguments& model) {
+  for (const VisionOption& option : vision_options()) {
+    if (is_preprocessing(option)) add_vision_option(command, option, model.preprocessing)->needs("--calibrate");
+  }
 }
 
 void add_predict_options(CLI::App& command, PredictArguments& predict) {
@@ -91,12 +125,17 @@ void add_build_options(CLI::App& command, BuildArguments& build) {
   command.add_flag("--predictor", build.predictor,
                    "Build for 'kiln predict' and the vision classes, as any option below also does");
   for (const VisionOption& option : vision_options()) {
-    if (is_kept_in_plan(option)) add_vision_option(command, option, build.vision);
+    if (is_kept_in_plan(option)) {
+      add_vision_option(command, option, build.vision);
+    } else if (is_preprocessing(option)) {
+      add_vision_option(command, option, build.vision)->needs("--calibrate");
+    }
   }
 }
 
 void add_bench_options(CLI::App& command, BenchArguments& bench) {
   add_input_option(command, bench.inputs);
+  add_preprocessing_options(command, bench.model);
   command.add_option("--warmup", bench.warmup, "Untimed runs on each stream; by default 30, or fewer if slow")
       ->check(CLI::Range(0, kMostRuns).description(""))
       ->type_name("N");
@@ -145,6 +184,7 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   RunArguments run;
   CLI::App& run_command = add_command(app, "run", "Run a model once and save its outputs", run, status);
   add_input_option(run_command, run.inputs);
+  add_preprocessing_options(run_command, run.model);
   run_command.add_option("--output-dir", run.output_dir, "Where to write output_0.npy, output_1.npy, ...")
       ->required()
       ->type_name("DIR");
@@ -157,7 +197,10 @@ ExitStatus parse_and_execute(int argc, char** argv) {
                     bench);
 
   InspectArguments inspect;
-  add_command(app, "inspect", "Show a model's inputs, outputs, layers, kernels and memory", inspect, status);
+  add_preprocessing_options(
+      add_command(app, "inspect", "Show a model's inputs, outputs, layers, kernels and memory", inspect,
+                  status),
+      inspect.model);
 
   DoctorArguments doctor;
   add_command(app, "doctor", "Check the driver, GPUs and NVRTC", doctor, status);

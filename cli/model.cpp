@@ -24,12 +24,8 @@ Device parse_device(std::string_view text) {
   reject("--device", text, "auto, cpu, cuda or cuda:N");
 }
 
-Precision parse_precision(std::string_view text) {
-  if (text.empty()) return Precision::Default;
-  for (const Precision precision : {Precision::Fp32, Precision::Tf32, Precision::Fp16}) {
-    if (text == name_of(precision)) return precision;
-  }
-  reject("--precision", text, "fp32, tf32 or fp16");
+Precision precision_of(const ModelArguments& arguments) {
+  return arguments.precision.empty() ? Precision::Default : parse_precision("--precision", arguments.precision);
 }
 
 void show_log(bool verbose) {
@@ -45,7 +41,7 @@ void report(const ModelArguments& arguments, const Model& model) {
     fmt::print(stderr, "kiln: chose {} ({}): {}\n", device_id(model.device()), model.device_name(),
                model.device_reason());
   }
-  const Precision asked = parse_precision(arguments.precision);
+  const Precision asked = precision_of(arguments);
   if (asked != Precision::Default && asked != model.precision()) {
     fmt::print(stderr, "kiln: used {}, because {} has no {} kernels\n", name_of(model.precision()),
                device_id(model.device()), name_of(asked));
@@ -62,14 +58,18 @@ EngineOptions engine_options(const ModelArguments& arguments, ProgressBar& bar) 
     throw_if_interrupted();
     if (draws) bar.draw(stage, done, total);
   };
-  return {.device = parse_device(arguments.device),
-          .precision = parse_precision(arguments.precision),
-          .threads = arguments.threads,
-          .optimization_level = arguments.optimization_level,
-          .allow_external_links = arguments.allow_external_links,
-          .shapes = parse_shapes("--shape", arguments.shapes),
-          .cache_dir = to_path(arguments.cache_dir),
-          .progress = progress};
+  EngineOptions options{.device = parse_device(arguments.device),
+                        .precision = precision_of(arguments),
+                        .threads = arguments.threads,
+                        .optimization_level = arguments.optimization_level,
+                        .allow_external_links = arguments.allow_external_links,
+                        .shapes = parse_shapes("--shape", arguments.shapes),
+                        .cache_dir = to_path(arguments.cache_dir),
+                        .progress = progress,
+                        .deterministic = arguments.deterministic};
+  add_precisions(arguments.precisions, options);
+  calibrate_with(parse_vision_options(arguments.preprocessing), options);
+  return options;
 }
 
 void check_plan_path(const std::string& path, const ModelArguments& model) {

@@ -7,6 +7,7 @@
 
 #include "kiln/kiln.hpp"
 #include "kiln/vision.hpp"
+#include "precision_options.h"
 #include "progress_bar.h"
 
 namespace kiln::cli {
@@ -21,6 +22,9 @@ struct ModelArguments {
   std::string cache_dir;
   bool allow_external_links = false;
   bool verbose = false;
+  bool deterministic = false;
+  PrecisionArguments precisions;
+  VisionArguments preprocessing;  ///< For calibration images, in a command that has no other use for images.
 };
 
 ModelKind kind_of(const ModelArguments& arguments);

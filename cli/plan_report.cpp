@@ -43,6 +43,22 @@ std::string format_option(const Json& value) {
   return abbreviate(fmt::format("{}", fmt::join(parts, ", ")));
 }
 
+std::vector<Row> calibration_rows(const Json& calibration) {
+  std::vector<Row> rows;
+  if (calibration.at("method") != "") rows.push_back({"Ranges", calibration.at("method")});
+  if (calibration.at("samples") != 0) rows.push_back({"Samples", calibration.at("samples").dump()});
+  if (calibration.contains("accuracy")) {
+    const Json& accuracy = calibration.at("accuracy");
+    rows.push_back(
+        {"Loss",
+         fmt::format("{:.3g}%, within the budget of {:.3g}% ({})", 100 * accuracy.at("loss").get<double>(),
+                     100 * accuracy.at("budget").get<double>(), accuracy.at("measure").get<std::string>())});
+  }
+  if (calibration.at("stale_scales") == true)
+    rows.push_back({"Warning", "the scales are stale: the weights were refitted after they were found"});
+  return rows;
+}
+
 }  // namespace
 
 std::string served_without_nvrtc(const Json& targets) {
@@ -62,6 +78,20 @@ void print_plan_sections(const Json& report) {
   const Json& profiles = report.at("profiles");
   for (size_t i = 0; i < profiles.size(); ++i)
     print_section(fmt::format("Profile {}", i), profile_rows(profiles[i]));
+}
+
+void print_precision_sections(const Json& report) {
+  std::vector<Row> overrides;
+  for (const Json& entry : report.at("layer_precisions"))
+    overrides.push_back({entry.at("layers"), entry.at("precision")});
+  print_section("Layer precisions", overrides);
+  const Json& calibration = report.at("calibration");
+  if (calibration.is_null()) return;
+  print_section("Calibration", calibration_rows(calibration));
+  std::vector<Row> raised;
+  for (const Json& layer : calibration.at("raised_layers"))
+    raised.push_back({layer.at("name"), layer.at("precision"), layer.at("cause"), layer.at("reason")});
+  print_section(fmt::format("Raised layers ({})", raised.size()), raised);
 }
 
 std::string abbreviate(const std::string& text) {

@@ -51,6 +51,7 @@ class Command {
         settings_(parse_vision_options(arguments.vision)),
         images_(list_images(arguments.images)) {
     settings_.predictor.engine = engine_options(arguments.model, bar_);
+    calibrate_with({.window = settings_.window}, settings_.predictor.engine);
     if (arguments.output_dir) choose_stems(images_, to_path(*arguments.output_dir));
   }
 

@@ -15,9 +15,9 @@
 namespace kiln::cli {
 namespace {
 
-bool allows_fp16(const TrtexecFlags& flags) {
-  return flags.has("--fp16") || flags.has("--int8") || flags.has("--best");
-}
+bool allows_int8(const TrtexecFlags& flags) { return flags.has("--int8") || flags.has("--best"); }
+
+bool allows_fp16(const TrtexecFlags& flags) { return flags.has("--fp16") || allows_int8(flags); }
 
 ModelArguments model_arguments(const TrtexecFlags& flags) {
   ModelArguments model{.path = flags.text("--loadEngine"), .verbose = flags.has("--verbose")};
@@ -29,13 +29,19 @@ ModelArguments model_arguments(const TrtexecFlags& flags) {
   if (flags.has("--loadEngine")) return model;
   model.path = flags.text("--onnx");
   if (flags.has("--noTF32")) model.precision = "fp32";
-  if (allows_fp16(flags)) model.precision = "fp16";
+  if (allows_fp16(flags)) model.precision = allows_int8(flags) ? "int8" : "fp16";
+  if (allows_int8(flags) && flags.has("--calib")) {
+    std::error_code ignored;
+    const bool is_folder = std::filesystem::is_directory(to_path(flags.text("--calib")), ignored);
+    (is_folder ? model.precisions.folder : model.precisions.cache) = flags.text("--calib");
+  }
   if (flags.has("--builderOptimizationLevel"))
     model.optimization_level = (flags.count("--builderOptimizationLevel", 3, 0, 5) + 2) / 3;
   return model;
 }
 
 void add_build_options(const TrtexecFlags& flags, EngineOptions& options) {
+  options.layer_precisions = flags.layer_precisions();
   options.timing_cache = to_path(flags.text("--timingCacheFile"));
   const std::vector<InputShape> opt = flags.shapes(flags.has("--optShapes") ? "--optShapes" : "--shapes");
   if (flags.has("--minShapes") || flags.has("--maxShapes")) {
@@ -45,30 +51,11 @@ void add_build_options(const TrtexecFlags& flags, EngineOptions& options) {
   }
 }
 
-Engine build_and_save(const TrtexecFlags& flags, const ModelArguments& model) {
-  ProgressBar bar;
-  EngineOptions options = engine_options(model, bar);
-  if (!flags.has("--loadEngine")) add_build_options(flags, options);
-  if (!flags.has("--saveEngine")) return Engine::load(to_path(model.path), options);
-
-  check_plan_path(flags.text("--saveEngine"), model);
-  const DeferredInterruptions deferred;
-  Engine engine = Engine::load(to_path(model.path), options);
-  throw_if_interrupted();
-  engine.save(to_path(flags.text("--saveEngine")));
-  return engine;
-}
-
 void report_flags(const TrtexecFlags& flags, const Engine& engine) {
   flags.report_idle_flags();
   const bool builds = !flags.has("--loadEngine");
   if (builds && allows_fp16(flags)) flags.has_no_effect("--noTF32", "fp16 is allowed, and is less exact still");
-  for (const char* name : {"--int8", "--best", "--calib", "--layerPrecisions"}) {
-    if (!flags.has(name)) continue;
-    notice(fmt::format("there is no INT8 and no precision for one layer yet; {} is used instead",
-                       name_of(engine.precision())));
-    break;
-  }
+  if (builds && !allows_int8(flags)) flags.has_no_effect("--calib", "it serves --int8 and --best");
   if (engine.device().kind == DeviceKind::Cuda) return;
   flags.has_no_effect("--noDataTransfers", "the CPU has no transfers");
   for (const char* name : {"--timingCacheFile", "--builderOptimizationLevel"}) {
@@ -108,6 +95,55 @@ std::vector<Input> make_inputs(const TrtexecFlags& flags, const Engine& engine) 
   for (const std::string& entry : split_trtexec_list(flags.text("--loadInputs")))
     loaded.push_back(load_input(engine, shapes, entry));
   return with_random_inputs(engine, loaded, given);
+}
+
+/// Nothing if the model or the options are to blame, and then `problem` says how.
+std::optional<Engine> try_to_load(const std::filesystem::path& path, const EngineOptions& options,
+                                  std::string& problem) {
+  try {
+    return Engine::load(path, options);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidArgument && error.code() != ErrorCode::Unsupported) throw;
+    problem = error.what();
+    return std::nullopt;
+  }
+}
+
+/// Without --calib, trtexec makes up a float model's scales. Those will do for timing, but never go into a
+/// plan.
+Engine load_or_fall_back(const TrtexecFlags& flags, const std::filesystem::path& path, EngineOptions options) {
+  if (options.precision != Precision::Int8 || options.calibration) return Engine::load(path, options);
+  std::string problem;
+  if (std::optional<Engine> quantized = try_to_load(path, options, problem)) return *quantized;
+  if (!flags.has("--saveEngine")) {
+    const Engine plain = Engine::load(
+        path, {.device = {DeviceKind::Cpu}, .shapes = options.shapes, .profiles = options.profiles});
+    options.calibration = Calibration{.samples = {make_inputs(flags, plain)}};
+    if (std::optional<Engine> guessed = try_to_load(path, options, problem)) {
+      notice("without --calib, the INT8 scales come from the timed inputs, and say nothing about accuracy");
+      return *guessed;
+    }
+  }
+  options.calibration.reset();
+  options.precision = Precision::Fp16;
+  Engine engine = Engine::load(path, options);
+  notice(fmt::format("int8 is not used: {}",
+                     flags.has("--saveEngine") ? "a float model's plan needs --calib" : problem));
+  return engine;
+}
+
+Engine build_and_save(const TrtexecFlags& flags, const ModelArguments& model) {
+  ProgressBar bar;
+  EngineOptions options = engine_options(model, bar);
+  if (!flags.has("--loadEngine")) add_build_options(flags, options);
+  if (!flags.has("--saveEngine")) return load_or_fall_back(flags, to_path(model.path), options);
+
+  check_plan_path(flags.text("--saveEngine"), model);
+  const DeferredInterruptions deferred;
+  Engine engine = load_or_fall_back(flags, to_path(model.path), options);
+  throw_if_interrupted();
+  engine.save(to_path(flags.text("--saveEngine")));
+  return engine;
 }
 
 void report_layers_and_outputs(const TrtexecFlags& flags, const Engine& engine,
@@ -150,7 +186,7 @@ void build_and_time(const TrtexecFlags& flags) {
   const double seconds = milliseconds_since(start) / 1000;
   const bool runs = !flags.has("--skipInference");
   const std::vector<Input> inputs = runs ? make_inputs(flags, engine) : std::vector<Input>();
-  report_choices(model, engine);
+  report_choices(allows_int8(flags) ? ModelArguments{.device = model.device} : model, engine);
   report_flags(flags, engine);
 
   fmt::print("[I] Selected Device: {} ({})\n[I] Precision: {}\n[I] Engine {} in {:g} sec.\n",

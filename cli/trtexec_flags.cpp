@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "parse.h"
+#include "precision_options.h"
 #include "print.h"
 #include "progress_bar.h"
 
@@ -29,8 +30,10 @@ constexpr Flag kFlags[] = {
     {"--loadEngine", "FILE", Use::Always, "A plan of Kiln's to load instead"},
     {"--saveEngine", "FILE", Use::Always, "Where to save the plan"},
     {"--fp16", "", Use::Build, "Use fp16"},
-    {"--int8", "", Use::Build, "Use fp16, since Kiln has no INT8"},
-    {"--best", "", Use::Build, "Use fp16"},
+    {"--int8", "", Use::Build, "Use int8, with fp16 for the layers that stay in floats"},
+    {"--best", "", Use::Build, "The same"},
+    {"--calib", "FILE", Use::Build, "A TensorRT calibration cache, or a folder of images or tensors"},
+    {"--layerPrecisions", "SPEC", Use::Build, "More exact layers, such as conv1:fp32,/head/*:fp16"},
     {"--noTF32", "", Use::Build, "Use exact fp32 in place of tf32"},
     {"--minShapes", "SHAPES", Use::Build, "A profile's least shapes, such as a:1x3x256x256,b:1x128"},
     {"--optShapes", "SHAPES", Use::Build, "The shapes to tune for"},
@@ -58,9 +61,7 @@ constexpr Flag kFlags[] = {
     {"--exportTimes", "FILE", Use::Always, "Write each run's times as JSON"},
     {"--verbose", "", Use::Always, "Show all of the library's log"},
     {"--help", "", Use::Always, "Show this"},
-    {"--calib", "FILE", Use::Never, "Kiln has no INT8, and so no calibration"},
-    {"--layerPrecisions", "SPEC", Use::Never, "Kiln has one precision for the whole model"},
-    {"--precisionConstraints", "SPEC", Use::Never, "Kiln has one precision for the whole model"},
+    {"--precisionConstraints", "SPEC", Use::Never, "--layerPrecisions is always obeyed"},
     {"--memPoolSize", "POOL:N,...", Use::Never, kNoScratch},
     {"--workspace", "N", Use::Never, kNoScratch},
     {"--useCudaGraph", "", Use::Never, "every run on a GPU is a CUDA graph"},
@@ -85,13 +86,16 @@ std::string_view current_name(std::string_view name) {
   throw Error(ErrorCode::InvalidArgument, problem + "; see 'kiln trtexec --help'");
 }
 
+std::string unquoted(std::string_view name) {
+  const bool is_quoted = name.size() > 2 && name.starts_with('\'') && name.ends_with('\'');
+  return std::string(is_quoted ? name.substr(1, name.size() - 2) : name);
+}
+
 InputShape parse_trtexec_shape(std::string_view flag, std::string_view text) {
   constexpr std::string_view kForm = "names and sizes, such as a:1x3x256x256,b:1x128";
   const size_t colon = text.rfind(':');
   if (colon == 0 || colon == std::string_view::npos) reject(flag, text, kForm);
-  std::string_view name = text.substr(0, colon);
-  if (name.size() > 2 && name.starts_with('\'') && name.ends_with('\'')) name = name.substr(1, name.size() - 2);
-  InputShape result{std::string(name)};
+  InputShape result{unquoted(text.substr(0, colon))};
   const std::string_view sizes = text.substr(colon + 1);
   if (sizes.empty() || sizes == "scalar") return result;
   for (const std::string_view part : split(sizes, 'x')) {
@@ -134,6 +138,20 @@ std::vector<InputShape> TrtexecFlags::shapes(const std::string& name) const {
   std::vector<InputShape> result;
   for (const std::string& entry : split_trtexec_list(text(name)))
     result.push_back(parse_trtexec_shape(name, entry));
+  return result;
+}
+
+std::vector<LayerPrecision> TrtexecFlags::layer_precisions() const {
+  const std::string flag = "--layerPrecisions";
+  std::vector<LayerPrecision> result;
+  for (const std::string& entry : split_trtexec_list(text(flag))) {
+    const size_t colon = entry.rfind(':');
+    if (colon == 0 || colon == std::string_view::npos)
+      reject(flag, entry, "names and precisions, such as a:fp32,b:fp16");
+    result.push_back({unquoted(entry.substr(0, colon)), parse_precision(flag, entry.substr(colon + 1))});
+  }
+  // To trtexec, a lone * is for the layers that no other entry names.
+  std::ranges::stable_partition(result, [](const LayerPrecision& entry) { return entry.layers == "*"; });
   return result;
 }
 

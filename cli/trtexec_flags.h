@@ -22,6 +22,8 @@ class TrtexecFlags {
   int count(const std::string& name, int fallback, int least, int most) const;
   /// From a:1x3x256x256,b:1x128.
   std::vector<InputShape> shapes(const std::string& name) const;
+  /// From a:fp32,b:fp16.
+  std::vector<LayerPrecision> layer_precisions() const;
 
   /// Says so on standard error, if the flag was given.
   void has_no_effect(const std::string& name, std::string_view reason) const;

@@ -9,6 +9,7 @@
 
 namespace kiln::cli {
 
+constexpr const char* kInput = "Preprocessing, which gives (pixel * scale - mean) / std";
 constexpr const char* kResults = "Results";
 
 /// One option's text. Each way to read it rejects the option if the text does not fit.
@@ -88,7 +89,6 @@ const std::vector<VisionOption>& vision_options() {
   using V = const OptionValue&;
   using S = VisionSettings&;
   constexpr const char* kModel = "The model (by default, from its metadata)";
-  constexpr const char* kInput = "Preprocessing, which gives (pixel * scale - mean) / std";
   static const std::vector<VisionOption> options{
       {kModel, "--task", "classify|detect|segment|pose|obb|semantic", "What the model does",
        [](V v, S s) { v.choose(s.predictor.task); }},
@@ -162,6 +162,8 @@ const std::vector<VisionOption>& vision_options() {
 bool is_kept_in_plan(const VisionOption& option) {
   return option.group == kResults ? option.name == "--max-detections" : option.name != "--window";
 }
+
+bool is_preprocessing(const VisionOption& option) { return option.group == kInput; }
 
 VisionSettings parse_vision_options(const VisionArguments& arguments) {
   VisionSettings settings;

@@ -37,6 +37,9 @@ const std::vector<VisionOption>& vision_options();
 /// Whether a predictor's plan keeps the option. The others may change from one image to the next.
 bool is_kept_in_plan(const VisionOption& option);
 
+/// Whether it says how an image becomes the model's input.
+bool is_preprocessing(const VisionOption& option);
+
 /// Throws InvalidArgument, naming the option, for a value that cannot be right.
 VisionSettings parse_vision_options(const VisionArguments& arguments);
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "kiln/abi.hpp"
+#include "kiln/arguments.hpp"
 #include "kiln/engine_options.hpp"
 #include "kiln/runtime.h"
 #include "kiln/tensor.hpp"
@@ -26,17 +27,6 @@ struct TensorInfo {
   std::vector<std::string> dim_names;  ///< A dynamic size's name or formula; empty where it is fixed.
   Shape opt_shape;                     ///< The shape that the kernels were tuned for.
 };
-
-/// A name and a tensor, or a tensor alone for the model's input or output at the same position.
-struct NamedTensor {
-  NamedTensor(Tensor value) : tensor(std::move(value)) {}
-  NamedTensor(std::string tensor_name, Tensor value) : name(std::move(tensor_name)), tensor(std::move(value)) {}
-
-  std::string name;
-  Tensor tensor;
-};
-
-using Input = NamedTensor;
 
 /// One fused layer.
 struct LayerInfo {
@@ -62,13 +52,6 @@ inline TensorInfo copy(const kiln_tensor_info& raw) {
   for (int32_t axis = 0; axis < raw.rank; ++axis) dim_names.push_back(copy(raw.dim_names[axis]));
   return {copy(raw.name), static_cast<DType>(raw.dtype), Shape(raw.shape, raw.shape + raw.rank),
           std::move(dim_names), Shape(raw.opt_shape, raw.opt_shape + raw.rank)};
-}
-
-inline std::vector<kiln_named_tensor> named_views(const std::vector<NamedTensor>& tensors) {
-  std::vector<kiln_named_tensor> raw;
-  raw.reserve(tensors.size());
-  for (const auto& [name, tensor] : tensors) raw.push_back({view(name), TensorAccess::view(tensor)});
-  return raw;
 }
 
 }  // namespace abi
@@ -143,6 +126,10 @@ class Engine {
       all.push_back({abi::copy(raw.name), abi::copy(raw.op), abi::copy(raw.kernel)});
     }
     return all;
+  }
+
+  CalibrationInfo calibration() const {
+    return abi::calibration_of(kiln_engine_get_calibration, native_handle());
   }
 
   MemoryUsage memory_usage() const {

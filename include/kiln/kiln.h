@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /* Grows when functions or option fields are added. A library serves every version up to its own. */
-#define KILN_ABI_VERSION 2
+#define KILN_ABI_VERSION 3
 
 typedef int32_t kiln_status;
 enum {
@@ -76,7 +76,8 @@ enum {
   KILN_PRECISION_DEFAULT = 0, /* FP32 on the CPU, TF32 on a GPU */
   KILN_PRECISION_FP32 = 1,
   KILN_PRECISION_TF32 = 2,
-  KILN_PRECISION_FP16 = 3
+  KILN_PRECISION_FP16 = 3,
+  KILN_PRECISION_INT8 = 4 /* on every device; the layers that stay in floats are as for KILN_PRECISION_FP16 */
 };
 
 /* Borrowed text. Text that Kiln returns is also followed by a zero byte. */
@@ -116,6 +117,54 @@ typedef struct kiln_profile {
   const kiln_input_shape* max;
   size_t max_count;
 } kiln_profile;
+
+/* Makes layers more exact than their engine. In an INT8 engine, KILN_PRECISION_INT8 quantises a first or last
+ * layer, which would otherwise stay in floats. */
+typedef struct kiln_layer_precision {
+  kiln_string layers; /* a layer's name, in which each * stands for any text */
+  kiln_precision precision;
+  int32_t reserved; /* zero */
+} kiln_layer_precision;
+
+/* The values that a tensor's 8-bit levels must cover. */
+typedef struct kiln_tensor_range {
+  kiln_string tensor;
+  float low;
+  float high;
+} kiln_tensor_range;
+
+/* How a tensor's range follows from the values that it took. */
+typedef int32_t kiln_calibration_method;
+enum { KILN_CALIBRATION_MIN_MAX = 0, KILN_CALIBRATION_PERCENTILE = 1, KILN_CALIBRATION_ENTROPY = 2 };
+
+/* The inputs of one run. */
+typedef struct kiln_sample {
+  const kiln_named_tensor* inputs;
+  size_t input_count;
+} kiln_sample;
+
+struct kiln_image_view;        /* see vision.h */
+struct kiln_predictor_options; /* likewise */
+
+/* Typical inputs, from which a load finds INT8's ranges, mends FP16 overflow and meets an accuracy budget. Zero
+ * it, set struct_size, and give a folder, samples or images, or else only a cache. */
+typedef struct kiln_calibration {
+  size_t struct_size;
+  kiln_string folder; /* of images, of .npy or .pb files, or of a folder of such files for each sample */
+  const kiln_sample* samples;
+  size_t sample_count;
+  const struct kiln_image_view* images;
+  size_t image_count;
+  /* How an engine's images become its input; may be null. A predictor uses its own options. */
+  const struct kiln_predictor_options* preprocessing;
+  kiln_string cache; /* a TensorRT calibration cache, which gives the ranges in place of `method` */
+  kiln_calibration_method method;
+  float percentile;      /* for KILN_CALIBRATION_PERCENTILE; 0 is 99.99 */
+  float accuracy_budget; /* the share of agreement with FP32 that may be lost, such as 0.02; 0 is no budget */
+  float window_low;      /* for a folder's images, as in kiln_image_view; both 0 for no window */
+  float window_high;
+  int32_t reserved; /* zero */
+} kiln_calibration;
 
 /* A model's input, output or weight. The pointers live as long as the engine. */
 typedef struct kiln_tensor_info {
@@ -159,6 +208,14 @@ typedef struct kiln_engine_options {
   int32_t max_contexts;                         /* the most calls that run at once; 0 suits the device */
   const kiln_operator* const* custom_operators; /* the engine shares their ownership */
   size_t custom_operator_count;
+  const kiln_calibration*
+      calibration; /* may be null; its findings are kept; the default precision is then INT8 */
+  const kiln_layer_precision* layer_precisions; /* kept, and added to a plan's; the last that matches wins */
+  size_t layer_precision_count;
+  const kiln_tensor_range* ranges; /* kept, and added to a plan's; they replace calibrated ones */
+  size_t range_count;
+  int32_t deterministic; /* kept; non-zero makes a plan give the same bits for the same input, on every run */
+  int32_t reserved;      /* zero */
 } kiln_engine_options;
 
 /* Where an engine runs. The text lives as long as the engine. */

@@ -66,6 +66,10 @@ class Predictor {
   /// The precision in use; never Precision::Default.
   Precision precision() const noexcept { return static_cast<Precision>(info_.precision); }
 
+  CalibrationInfo calibration() const {
+    return abi::calibration_of<kiln_predictor>(kiln_predictor_get_calibration, handle_.get());
+  }
+
   Prediction predict(const Image& picture, const PredictOptions& options = {}) const {
     return std::move(predict(std::span(&picture, 1), options).front());
   }
@@ -157,19 +161,11 @@ class Predictor {
 
   template <class Load>
   static Predictor compile(const PredictorOptions& options, const Load& load) {
-    abi::EngineArguments engine(options.engine);
-    const std::vector<kiln_string> labels = abi::views(options.labels);
-    const std::string labels_file = abi::utf8(options.labels_file);
-    kiln_predictor_options raw = to_c(options);
-    raw.engine = engine.raw();
-    raw.labels = labels.data();
-    raw.label_count = labels.size();
-    raw.labels_file = abi::view(labels_file);
-
+    abi::PredictorArguments arguments(options);
     kiln_predictor* handle = nullptr;
-    const kiln_status status = load(&raw, &handle);
+    const kiln_status status = load(arguments.raw(), &handle);
     std::shared_ptr<kiln_predictor> owner(handle, kiln_predictor_release);
-    engine.finish(status);
+    arguments.finish(status);
     return Predictor(std::move(owner));
   }
 
@@ -180,51 +176,17 @@ class Predictor {
     return Predictor({handle, kiln_predictor_release});
   }
 
-  /// All but the fields that need storage of their own.
-  static kiln_predictor_options to_c(const PredictorOptions& options) {
-    kiln_predictor_options raw{};
-    abi::check(kiln_predictor_options_init(&raw, sizeof(raw)));
-    raw.mean = options.mean.data();
-    raw.mean_count = options.mean.size();
-    raw.std = options.std.data();
-    raw.std_count = options.std.size();
-    raw.task = static_cast<kiln_task>(options.task);
-    raw.preset = static_cast<kiln_preset>(options.preset);
-    raw.resize = static_cast<kiln_resize_kind>(options.resize);
-    raw.interpolation = static_cast<kiln_interpolation>(options.interpolation);
-    raw.color = static_cast<kiln_color_order>(options.color);
-    raw.input_layout = static_cast<kiln_layout>(options.input_layout);
-    raw.input_size = to_c(options.input_size);
-    raw.scale = to_c(options.scale);
-    raw.fill = to_c(options.fill);
-    raw.size_multiple = to_c(options.size_multiple);
-    raw.crop_fraction = to_c(options.crop_fraction);
-    raw.head = static_cast<kiln_head>(options.head);
-    raw.output_layout = static_cast<kiln_layout>(options.output_layout);
-    raw.scores = static_cast<kiln_score_kind>(options.scores);
-    raw.max_detections = options.max_detections.value_or(raw.max_detections);
-    raw.batch_size = options.batch_size;
-    raw.frame_size = to_c(options.frame_size);
-    return raw;
-  }
-
   static kiln_predict_options to_c(const PredictOptions& options) {
     kiln_predict_options raw{};
     abi::check(kiln_predict_options_init(&raw, sizeof(raw)));
-    raw.confidence = to_c(options.confidence);
-    raw.iou = to_c(options.iou);
+    raw.confidence = abi::to_c(options.confidence);
+    raw.iou = abi::to_c(options.iou);
     raw.class_agnostic = options.class_agnostic ? 1 : 0;
     raw.top_k = options.top_k;
     raw.tiled = options.tiled ? 1 : 0;
-    raw.tile_size = to_c(options.tile_size);
-    raw.tile_overlap = to_c(options.tile_overlap);
+    raw.tile_size = abi::to_c(options.tile_size);
+    raw.tile_overlap = abi::to_c(options.tile_overlap);
     return raw;
-  }
-
-  static kiln_optional_int to_c(std::optional<int> value) { return {value ? 1 : 0, value.value_or(0)}; }
-  static kiln_optional_float to_c(std::optional<float> value) { return {value ? 1 : 0, value.value_or(0.0F)}; }
-  static kiln_optional_size to_c(std::optional<Size> size) {
-    return size ? kiln_optional_size{1, {size->width, size->height}} : kiln_optional_size{};
   }
 
   std::shared_ptr<kiln_predictor> handle_;

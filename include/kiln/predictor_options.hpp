@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kiln/engine.hpp"
+#include "kiln/engine_options.hpp"
 #include "kiln/image.hpp"
 
 namespace kiln {

@@ -65,6 +65,30 @@ typedef struct kiln_layer_info {
 
 KILN_API kiln_status kiln_engine_get_layer(const kiln_engine* engine, int32_t index, kiln_layer_info* info);
 
+/* Why the builder made a layer more exact than its engine. */
+typedef int32_t kiln_raise_cause;
+enum { KILN_RAISED_FOR_OVERFLOW = 1, KILN_RAISED_FOR_BUDGET = 2, KILN_RAISED_FOR_MISSING_RANGE = 3 };
+
+typedef struct kiln_raised_layer {
+  kiln_string name;
+  kiln_string reason; /* for people to read */
+  kiln_precision precision;
+  kiln_raise_cause cause;
+} kiln_raised_layer;
+
+/* What calibration found, in this load or when the plan was built. The pointers live as long as the engine. */
+typedef struct kiln_calibration_info {
+  size_t struct_size; /* set by the caller */
+  size_t sample_count;
+  const kiln_raised_layer* raised_layers;
+  size_t raised_layer_count;
+  kiln_string accuracy_measure; /* what the budget was applied to; empty if there was none */
+  float accuracy_loss;          /* by that measure, on the calibration data */
+  int32_t has_stale_scales;     /* non-zero once an INT8 engine is refitted */
+} kiln_calibration_info;
+
+KILN_API kiln_status kiln_engine_get_calibration(const kiln_engine* engine, kiln_calibration_info* info);
+
 /* Activation memory, a stream, and buffers bound by name. One thread uses it at a time; only its callbacks may
  * be set from another. It keeps its engine alive. */
 typedef struct kiln_context kiln_context;

@@ -186,11 +186,29 @@ class Tensor {
   bool is_read_only_ = false;
 };
 
+/// A name and a tensor, or a tensor alone for the model's input or output at the same position.
+struct NamedTensor {
+  NamedTensor(Tensor value) : tensor(std::move(value)) {}
+  NamedTensor(std::string tensor_name, Tensor value) : name(std::move(tensor_name)), tensor(std::move(value)) {}
+
+  std::string name;
+  Tensor tensor;
+};
+
+using Input = NamedTensor;
+
 namespace abi {
 
 struct TensorAccess {
   static kiln_tensor_view view(const Tensor& tensor) { return tensor.view(); }
 };
+
+inline std::vector<kiln_named_tensor> named_views(const std::vector<NamedTensor>& tensors) {
+  std::vector<kiln_named_tensor> raw;
+  raw.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) raw.push_back({view(name), TensorAccess::view(tensor)});
+  return raw;
+}
 
 }  // namespace abi
 

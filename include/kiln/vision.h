@@ -5,7 +5,7 @@
 #ifndef KILN_VISION_H
 #define KILN_VISION_H
 
-#include "kiln/kiln.h"
+#include "kiln/runtime.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -313,6 +313,8 @@ KILN_API kiln_status kiln_predictor_inspect(const kiln_predictor* predictor, kil
 /* Each of these is as the engine's function of the same name, in runtime.h. */
 KILN_API kiln_status kiln_predictor_save(const kiln_predictor* predictor, const char* path, size_t path_size);
 KILN_API kiln_status kiln_predictor_save_bytes(const kiln_predictor* predictor, kiln_tensor** plan);
+KILN_API kiln_status kiln_predictor_get_calibration(const kiln_predictor* predictor,
+                                                    kiln_calibration_info* info);
 KILN_API kiln_status kiln_predictor_get_weight(const kiln_predictor* predictor, int32_t index,
                                                kiln_tensor_info* info);
 KILN_API kiln_status kiln_predictor_refit(const kiln_predictor* predictor, const kiln_named_tensor* weights,

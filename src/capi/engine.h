@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "capi/calibration.h"
 #include "capi/translate.h"
 #include "runtime/engine.h"
 
@@ -57,6 +58,7 @@ struct kiln_engine {
   std::deque<kiln::capi::PortRecord> outputs;
   std::deque<kiln::capi::PortRecord> weights;
   std::vector<kiln::KernelChoice> kernels;
+  kiln::capi::CalibrationView calibration{engine->source().options};
 };
 
 namespace kiln::capi {

@@ -1,5 +1,6 @@
 #include "capi/options.h"
 
+#include "capi/calibration.h"
 #include "capi/operator.h"
 #include "capi/sized.h"
 
@@ -45,7 +46,7 @@ Progress progress_from_c(kiln_progress_fn callback, void* user) {
 
 }  // namespace
 
-EngineOptions options_from_c(const kiln_engine_options* options) {
+EngineOptions options_from_c(const kiln_engine_options* options, const vision::PredictorOptions* predictor) {
   const kiln_engine_options given = options ? widened(options, kName, kDefaults) : kDefaults;
   EngineOptions result{
       .device = static_cast<DeviceKind>(given.device),
@@ -62,7 +63,9 @@ EngineOptions options_from_c(const kiln_engine_options* options) {
       .debug_tensors = names_from_c(given.debug_tensors, given.debug_tensor_count, "the option debug_tensors"),
       .warmup_runs = given.warmup_runs,
       .max_contexts = given.max_contexts,
-      .custom_operators = operators_from_c(given.custom_operators, given.custom_operator_count)};
+      .custom_operators = operators_from_c(given.custom_operators, given.custom_operator_count),
+      .deterministic = given.deterministic != 0};
+  add_precisions(given, predictor, result);
   if (given.optimization_level != -1) result.optimization_level = given.optimization_level;
   if (given.timing_cache.size > 0)
     result.timing_cache = path_from_c(given.timing_cache, "the option timing_cache");

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "kiln/kiln.h"
-#include "runtime/options.h"
+#include "vision/options.h"
 
 namespace kiln::capi {
 
 /// Null gives the defaults, as do the fields that an older, shorter struct lacks.
-EngineOptions options_from_c(const kiln_engine_options* options);
+/// `predictor` says how that predictor, if it is one, takes calibration images.
+EngineOptions options_from_c(const kiln_engine_options* options,
+                             const vision::PredictorOptions* predictor = nullptr);
 
 }  // namespace kiln::capi

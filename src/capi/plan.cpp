@@ -85,6 +85,10 @@ kiln_status kiln_engine_get_memory(const kiln_engine* engine, kiln_memory_usage*
   });
 }
 
+kiln_status kiln_engine_get_calibration(const kiln_engine* engine, kiln_calibration_info* info) {
+  return guarded([&] { required(engine, "engine").calibration.write(info); });
+}
+
 kiln_status kiln_engine_get_layer(const kiln_engine* engine, int32_t index, kiln_layer_info* info) {
   return guarded([&] {
     const Layer& layer = entry_at(engine_of(engine).layers(), index, "layer");

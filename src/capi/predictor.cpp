@@ -24,6 +24,7 @@ struct kiln_predictor {
   std::shared_ptr<const vision::Predictor> predictor;
   std::shared_ptr<const Labels> labels;
   std::deque<PortRecord> weights;
+  CalibrationView calibration{predictor->engine().source().options};
 };
 
 static const vision::Predictor& predictor_of(const kiln_predictor* handle) {
@@ -126,6 +127,10 @@ kiln_status kiln_predictor_save_bytes(const kiln_predictor* predictor, kiln_tens
     const Bytes bytes = predictor_of(predictor).engine().source().plan();
     result = new kiln_tensor{Tensor(DType::U8, {std::ssize(bytes.data)}, bytes.data.data(), bytes.owner)};
   });
+}
+
+kiln_status kiln_predictor_get_calibration(const kiln_predictor* predictor, kiln_calibration_info* info) {
+  return guarded([&] { required(predictor, "predictor").calibration.write(info); });
 }
 
 kiln_status kiln_predictor_get_weight(const kiln_predictor* predictor, int32_t index, kiln_tensor_info* info) {

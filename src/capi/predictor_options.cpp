@@ -63,10 +63,9 @@ PreprocessOptions preprocess_from_c(const kiln_predictor_options& given) {
 
 }  // namespace
 
-PredictorOptions options_from_c(const kiln_predictor_options* options) {
+PredictorOptions vision_options_from_c(const kiln_predictor_options* options) {
   const auto given = options ? widened(options, kPredictorName, kPredictorDefaults) : kPredictorDefaults;
-  PredictorOptions result{.engine = options_from_c(given.engine),
-                          .task = choice(given.task, Task::Semantic, "task"),
+  PredictorOptions result{.task = choice(given.task, Task::Semantic, "task"),
                           .preprocess = preprocess_from_c(given),
                           .head = choice(given.head, Head::Ssd, "head"),
                           .output_layout = choice(given.output_layout, Layout::Nhwc, "output_layout"),
@@ -78,6 +77,12 @@ PredictorOptions options_from_c(const kiln_predictor_options* options) {
     result.labels.push_back(from_c(label, "a label"));
   }
   if (given.labels_file.size > 0) result.labels_file = path_from_c(given.labels_file, "the option labels_file");
+  return result;
+}
+
+PredictorOptions options_from_c(const kiln_predictor_options* options) {
+  PredictorOptions result = vision_options_from_c(options);
+  result.engine = options_from_c(options ? widened(options, kPredictorName).engine : nullptr, &result);
   return result;
 }
 

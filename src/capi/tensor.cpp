@@ -1,25 +1,9 @@
 #include "capi/translate.h"
 #include "core/npy.h"
-#include "onnx/onnx.h"
+#include "runtime/tensor_file.h"
 
 using namespace kiln;
 using namespace kiln::capi;
-
-namespace {
-
-Tensor load_tensor(const Path& path) {
-  const Bytes file = read_file(path);
-  const std::string source = to_utf8(path);
-  if (is_npy(file) || path.extension() == ".npy") return parse_npy(file, source);
-  try {
-    return onnx::parse_tensor(file, source);
-  } catch (const Error& error) {
-    if (path.extension() == ".pb" || error.code() != ErrorCode::InvalidArgument) throw;
-    fail(error.code(), "'{}' is not a tensor; Kiln reads NumPy .npy and ONNX TensorProto .pb files", source);
-  }
-}
-
-}  // namespace
 
 kiln_status kiln_tensor_load(const char* path, size_t path_size, kiln_tensor** tensor) {
   return guarded([&] {

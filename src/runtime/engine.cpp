@@ -119,7 +119,8 @@ Engine::Engine(Source source, const Graph& graph, const EngineSetup& setup)
   auto [device, info] =
       choose_device(source_.options.device, source_.options.device_index, !source_.packs.empty());
   device_ = std::move(info);
-  options.precision = device->precision_for(of_floats(source_.options.precision));
+  options.precision = of_floats(source_.options.precision);
+  if (!source_.options.imitates_fp16) options.precision = device->precision_for(options.precision);
   precision_ = source_.options.precision == Precision::Int8 ? Precision::Int8 : options.precision;
   log(LogLevel::Info, "building '{}' for {} ({}) in {}{}{}", source_.reading.source, device_.text(),
       device_.name, name_of(precision_), device_.reason.empty() ? "" : ": ", device_.reason);

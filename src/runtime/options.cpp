@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/os.h"
@@ -10,6 +11,21 @@ namespace {
 
 void require(bool valid, std::string_view option, std::string_view expected, int given) {
   if (!valid) fail(ErrorCode::InvalidArgument, "the option {} must be {}, but is {}", option, expected, given);
+}
+
+void validate_overrides(const EngineOptions& options) {
+  for (const auto& [layers, precision] : options.layer_precisions) {
+    if (precision >= Precision::Fp32 && precision <= Precision::Int8) continue;
+    fail(ErrorCode::InvalidArgument,
+         "the precision of the layers '{}' must be fp32 (1), tf32 (2), fp16 (3) or int8 (4), but is {}", layers,
+         static_cast<int>(precision));
+  }
+  for (const auto& [tensor, range] : options.ranges) {
+    if (std::isfinite(range.low) && std::isfinite(range.high) && range.low <= range.high) continue;
+    fail(ErrorCode::InvalidArgument,
+         "the range of '{}' must be finite, with its low end first, but is {} to {}", tensor, range.low,
+         range.high);
+  }
 }
 
 }  // namespace
@@ -30,6 +46,7 @@ void validate(const EngineOptions& options) {
     fail(ErrorCode::InvalidArgument,
          "give either shapes or profiles; a profile's opt shapes are those it is tuned for");
   }
+  validate_overrides(options);
   std::ranges::for_each(options.targets, cuda::check_target);
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "runtime/calibration_record.h"
 #include "runtime/signature.h"
 
 namespace kiln {
 
 struct CustomOperator;
+struct Source;
 
 /// Numbered as kiln_device_kind.
 enum class DeviceKind { Auto, Cpu, Cuda };
@@ -19,7 +21,7 @@ struct Profile {
   bool operator==(const Profile&) const = default;
 };
 
-/// A plan keeps the precision, level, shapes, profiles, workspace limit, debug tensors and warm-up.
+/// stored_options() lists those that a plan keeps.
 struct EngineOptions {
   DeviceKind device = DeviceKind::Auto;
   int device_index = 0;
@@ -41,6 +43,11 @@ struct EngineOptions {
   LayerPrecisions layer_precisions;
   TensorRanges ranges;  ///< For Int8.
   bool deterministic = false;
+  CalibrationRecord calibration;
+  /// Source::open calls it once, with the options that it was given, to settle the precisions and ranges.
+  std::function<void(Source&, const EngineOptions& given)> calibrate;
+  /// Makes the CPU store as FP16 whatever a GPU would, to foresee the GPU's results.
+  bool imitates_fp16 = false;
 
   int level() const { return optimization_level.value_or(1); }
 };

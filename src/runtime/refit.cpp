@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/log.h"
 
 namespace kiln {
 namespace {
@@ -31,6 +32,20 @@ bool same(const Tensor& a, const Tensor& b) {
   return a.size() == 0 || std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
+Source with_replaced(const Engine& engine, const onnx::Weights& replacements) {
+  Source source = engine.source().with_weights(replacements);
+  CalibrationRecord& record = source.options.calibration;
+  record.accuracy = {};
+  record.is_stale = !source.options.ranges.empty();
+  if (record.is_stale && engine.precision() == Precision::Int8) {
+    log(LogLevel::Warning,
+        "the INT8 scales of '{}' are stale: they were found with the weights that this refit replaces; "
+        "calibrate again, unless the new weights are close to the old",
+        source.reading.source);
+  }
+  return source;
+}
+
 }  // namespace
 
 Source refitted(const Engine& engine, std::span<const NamedInput> weights) {
@@ -45,7 +60,7 @@ Source refitted(const Engine& engine, std::span<const NamedInput> weights) {
       fail(ErrorCode::InvalidArgument, "weight '{}' is given twice", given.name);
     }
   }
-  return engine.source().with_weights(replacements);
+  return with_replaced(engine, replacements);
 }
 
 Source refitted(const Engine& engine, const Source& other) {
@@ -68,7 +83,7 @@ Source refitted(const Engine& engine, const Source& other) {
     if (!replacements.contains(weight.name))
       fail(ErrorCode::InvalidArgument, "'{}' has no weight named '{}'", file, weight.name);
   }
-  return engine.source().with_weights(replacements);
+  return with_replaced(engine, replacements);
 }
 
 }  // namespace kiln

@@ -66,6 +66,37 @@ Report weights_of(const Engine& engine) {
   return weights;
 }
 
+Report calibration_of(const EngineOptions& options) {
+  const CalibrationRecord& record = options.calibration;
+  if (record.empty()) return nullptr;
+  Report json{{"method", record.method},
+              {"samples", record.samples},
+              {"stale_scales", record.is_stale && options.precision == Precision::Int8},
+              {"raised_layers", Report::array()}};
+  for (const auto& [name, precision, cause, reason] : record.raised) {
+    json["raised_layers"].push_back(
+        {{"name", name}, {"precision", name_of(precision)}, {"cause", name_of(cause)}, {"reason", reason}});
+  }
+  if (const auto& [measure, budget, loss] = record.accuracy; !measure.empty())
+    json["accuracy"] = {{"measure", measure}, {"budget", budget}, {"loss", loss}};
+  return json;
+}
+
+/// The caller's own.
+Report overrides_of(EngineOptions options) {
+  lower_layers(options, [](const RaisedLayer&) { return true; });
+  Report overrides = Report::array();
+  for (const auto& [layers, precision] : options.layer_precisions)
+    overrides.push_back({{"layers", layers}, {"precision", name_of(precision)}});
+  return overrides;
+}
+
+Report ranges_of(const EngineOptions& options) {
+  Report ranges = Report::object();
+  for (const auto& [tensor, range] : options.ranges) ranges[tensor] = {range.low, range.high};
+  return ranges;
+}
+
 Report describe(const Check& check) {
   Report json{{"name", check.name}, {"ok", check.ok}, {"detail", check.detail}};
   if (!check.ok) json["remedy"] = check.remedy;
@@ -89,6 +120,10 @@ std::string inspect_json(const Engine& engine) {
                   {"precision", name_of(engine.precision())},
                   {"requested_precision", name_of(engine.source().options.precision)},
                   {"optimization_level", engine.source().options.level()},
+                  {"deterministic", engine.source().options.deterministic},
+                  {"layer_precisions", overrides_of(engine.source().options)},
+                  {"calibration", calibration_of(engine.source().options)},
+                  {"ranges", ranges_of(engine.source().options)},
                   {"inputs", describe(engine.signature().inputs, engine.opt())},
                   {"outputs", describe(engine.signature().outputs, engine.opt())},
                   {"profiles", profiles_of(engine)},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -59,6 +60,17 @@ std::string operator_digests(const Source& source) {
   return text;
 }
 
+auto kernel_options(const EngineOptions& of) {
+  return std::tuple(of.precision, of.shapes, of.profiles, of.debug_tensors, of.layer_precisions, of.ranges,
+                    of.deterministic);
+}
+
+void calibrate(Source& source, const EngineOptions& given) {
+  const auto before = kernel_options(source.options);
+  std::exchange(source.options.calibrate, nullptr)(source, given);
+  if (kernel_options(source.options) != before) source.packs_match_options = false;
+}
+
 void unpack_plan(Source& source) {
   const Sections sections = read_sections(source.model);
   const auto section = [&](std::string_view name) {
@@ -71,9 +83,6 @@ void unpack_plan(Source& source) {
   const std::string_view stored = section("options").text();
   source.options = with_stored_options(source.options, stored);
   const EngineOptions kept = with_stored_options({}, stored);
-  const auto kernel_options = [](const EngineOptions& of) {
-    return std::tie(of.precision, of.shapes, of.profiles, of.debug_tensors);
-  };
   const std::string_view operators = sections.contains("operators") ? section("operators").text() : "";
   source.packs_match_options =
       kernel_options(source.options) == kernel_options(kept) && operator_digests(source) == operators;
@@ -99,6 +108,7 @@ Source open_bytes(const Bytes& file, onnx::ImportOptions reading, const EngineOp
   }
   source.reading.extra_outputs = source.options.debug_tensors;
   source.reading.custom_operators = source.options.custom_operators;
+  if (options.calibrate) calibrate(source, options);
   return source;
 }
 

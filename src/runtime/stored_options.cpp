@@ -1,5 +1,7 @@
 #include "runtime/stored_options.h"
 
+#include <algorithm>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -37,10 +39,97 @@ std::vector<NamedShape> shapes_from(const Json& list) {
 }
 
 Precision precision_named(const std::string& name) {
-  for (const Precision precision : {Precision::Default, Precision::Fp32, Precision::Tf32, Precision::Fp16}) {
+  for (const Precision precision :
+       {Precision::Default, Precision::Fp32, Precision::Tf32, Precision::Fp16, Precision::Int8}) {
     if (name_of(precision) == name) return precision;
   }
   fail(ErrorCode::InvalidModel, "its precision '{}' is unknown", name);
+}
+
+float real_number(const Json& json) {
+  const double value = json;
+  if (std::abs(value) > std::numeric_limits<float>::max())
+    fail(ErrorCode::InvalidModel, "a value is too large");
+  return static_cast<float>(value);
+}
+
+RaiseCause cause_named(const std::string& name) {
+  for (const RaiseCause cause : {RaiseCause::Overflow, RaiseCause::Budget, RaiseCause::MissingRange}) {
+    if (name_of(cause) == name) return cause;
+  }
+  fail(ErrorCode::InvalidModel, "the cause '{}' is unknown", name);
+}
+
+Json to_json(const CalibrationRecord& record) {
+  Json raised = Json::array();
+  for (const auto& [name, precision, cause, reason] : record.raised) {
+    raised.push_back(
+        {{"name", name}, {"precision", name_of(precision)}, {"cause", name_of(cause)}, {"reason", reason}});
+  }
+  return {{"method", record.method},
+          {"samples", record.samples},
+          {"raised", raised},
+          {"measure", record.accuracy.measure},
+          {"budget", record.accuracy.budget},
+          {"loss", record.accuracy.loss},
+          {"found_ranges", record.found_ranges},
+          {"stale", record.is_stale}};
+}
+
+CalibrationRecord record_from(const Json& json) {
+  CalibrationRecord record{
+      .method = json.at("method"),
+      .samples = whole_number<size_t>(json.at("samples")),
+      .accuracy = {json.at("measure"), real_number(json.at("budget")), real_number(json.at("loss"))},
+      .found_ranges = json.at("found_ranges"),
+      .is_stale = json.at("stale")};
+  for (const Json& layer : json.at("raised")) {
+    record.raised.push_back({layer.at("name"), precision_named(layer.at("precision")),
+                             cause_named(layer.at("cause")), layer.at("reason")});
+  }
+  return record;
+}
+
+/// Each is left out if it is unset, as it is in the earliest plans.
+void write_precisions(const EngineOptions& options, Json& json) {
+  for (const auto& [layers, precision] : options.layer_precisions)
+    json["layer_precisions"].push_back({{"layers", layers}, {"precision", name_of(precision)}});
+  for (const auto& [tensor, range] : options.ranges) json["ranges"][tensor] = {range.low, range.high};
+  if (!options.calibration.empty()) json["calibration"] = to_json(options.calibration);
+  if (options.deterministic) json["deterministic"] = true;
+}
+
+void read_precisions(const Json& json, EngineOptions& options) {
+  for (const Json& entry : json.value("layer_precisions", Json::array()))
+    options.layer_precisions.push_back({entry.at("layers"), precision_named(entry.at("precision"))});
+  for (const auto& [tensor, range] : json.value("ranges", Json::object_t()))
+    options.ranges[tensor] = {real_number(range.at(0)), real_number(range.at(1))};
+  if (json.contains("calibration")) options.calibration = record_from(json.at("calibration"));
+  options.deterministic = json.value("deterministic", false);
+}
+
+/// Leaves only the overrides and findings that mean something in another precision.
+void carry_over(EngineOptions& kept, Precision precision) {
+  lower_layers(kept, [&](const RaisedLayer& layer) {
+    return precision < Precision::Fp16 || layer.cause == RaiseCause::Budget;
+  });
+  kept.calibration.accuracy = {};
+  for (LayerPrecision& entry : kept.layer_precisions) entry.precision = std::min(entry.precision, precision);
+}
+
+void add_precisions(EngineOptions kept, EngineOptions& given) {
+  if (given.precision != kept.precision) carry_over(kept, given.precision);
+  lower_layers(kept, [&](const RaisedLayer& layer) {
+    return precision_of(layer.name, given.layer_precisions) != Precision::Default;
+  });
+  // The accuracy was measured without these.
+  if (!given.layer_precisions.empty() || !given.ranges.empty()) kept.calibration.accuracy = {};
+  for (const auto& [tensor, range] : given.ranges) kept.calibration.found_ranges.erase(tensor);
+  given.layer_precisions.insert(given.layer_precisions.begin(), kept.layer_precisions.begin(),
+                                kept.layer_precisions.end());
+  given.ranges.merge(kept.ranges);
+  given.calibration = std::move(kept.calibration);
+  given.deterministic |= kept.deterministic;
 }
 
 EngineOptions parse(std::string_view text) {
@@ -56,6 +145,7 @@ EngineOptions parse(std::string_view text) {
     options.profiles.push_back(
         {shapes_from(profile.at("min")), shapes_from(profile.at("opt")), shapes_from(profile.at("max"))});
   }
+  read_precisions(json, options);
   validate(options);
   return options;
 }
@@ -81,14 +171,15 @@ std::string stored_options(const EngineOptions& options) {
   for (const auto& [min, opt, max] : options.profiles) {
     profiles.push_back({{"min", to_json(min)}, {"opt", to_json(opt)}, {"max", to_json(max)}});
   }
-  const Json json{{"precision", name_of(options.precision)},    {"optimization_level", options.level()},
-                  {"shapes", to_json(options.shapes)},          {"profiles", profiles},
-                  {"workspace_limit", options.workspace_limit}, {"debug_tensors", options.debug_tensors},
-                  {"warmup_runs", options.warmup_runs}};
+  Json json{{"precision", name_of(options.precision)},    {"optimization_level", options.level()},
+            {"shapes", to_json(options.shapes)},          {"profiles", profiles},
+            {"workspace_limit", options.workspace_limit}, {"debug_tensors", options.debug_tensors},
+            {"warmup_runs", options.warmup_runs}};
+  write_precisions(options, json);
   try {
     return json.dump();
   } catch (const Json::exception&) {
-    fail(ErrorCode::InvalidArgument, "a plan cannot keep a tensor's name that is not UTF-8");
+    fail(ErrorCode::InvalidArgument, "a plan cannot keep a name that is not UTF-8");
   }
 }
 
@@ -108,6 +199,7 @@ EngineOptions with_stored_options(EngineOptions given, std::string_view stored) 
     given.shapes = kept.shapes;
     given.profiles = kept.profiles;
   }
+  add_precisions(std::move(kept), given);
   return given;
 }
 

@@ -7,7 +7,8 @@ namespace kiln {
 
 std::string stored_options(const EngineOptions& options);
 
-/// `given`, with whatever it leaves unset taken from `stored`. Throws InvalidModel if that is malformed.
+/// `given`, with whatever it leaves unset taken from `stored`, and its overrides after those.
+/// Throws InvalidModel if that is malformed.
 EngineOptions with_stored_options(EngineOptions given, std::string_view stored);
 
 /// Whether the JSON has more levels than any options do. It need not be well formed.

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "ops/pause.h"
+#include "runtime/opt_shape.h"
 
 namespace kiln::vision {
 namespace {
@@ -86,6 +87,11 @@ std::optional<Bindings> PictureInput::bindings_for(const Graph& model, int pictu
     return std::nullopt;
   }
   return bindings;
+}
+
+Bindings PictureInput::likely_bindings(const Graph& model, const std::optional<Size>& size) const {
+  std::optional<Bindings> bindings = bindings_for(model, 1, size.value_or(Size{640, 640}));
+  return bindings ? *std::move(bindings) : choose_opt_bindings(model, {});
 }
 
 }  // namespace kiln::vision

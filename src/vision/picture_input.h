@@ -19,6 +19,8 @@ struct PictureInput {
   std::array<int, 4> shape_for(int pictures, Size size) const;
   /// The model's symbols for shape_for(), if it can run at that shape.
   std::optional<Bindings> bindings_for(const Graph& model, int pictures, Size size) const;
+  /// Sizes at which the model runs, for reading its outputs before its own size is known.
+  Bindings likely_bindings(const Graph& model, const std::optional<Size>& size) const;
 
   std::string name;
   TensorType type;

@@ -42,12 +42,6 @@ int batch_size(const PictureInput& input, int option, bool deterministic) {
   return static_cast<int>(input.batch().constant());
 }
 
-/// Sizes at which the model runs, for reading its outputs before its own size is known.
-Bindings likely_bindings(const Graph& model, const PictureInput& input, const std::optional<Size>& size) {
-  std::optional<Bindings> bindings = input.bindings_for(model, 1, size.value_or(Size{640, 640}));
-  return bindings ? *std::move(bindings) : choose_opt_bindings(model, {});
-}
-
 /// Before the model's first step, and before the decoder's.
 std::vector<size_t> stage_cuts(const Program& program) {
   const std::vector<Step>& steps = program.steps;
@@ -77,8 +71,7 @@ class EnginePredictor final : public Predictor {
   EnginePredictor(const Source& source, Graph model, const PredictorOptions& options)
       : sampler_{PictureInput(model, options.preprocess)},
         batch_(batch_size(sampler_.input, options.batch, source.options.deterministic)),
-        description_(
-            describe(model, likely_bindings(model, sampler_.input, options.preprocess.size), options)) {
+        description_(describe(model, sampler_.input.likely_bindings(model, options.preprocess.size), options)) {
     const PictureInput& input = sampler_.input;
     sampler_.preprocessing = settle_preprocessing(model, input, description_, options.preprocess);
     typical_ = fitting().place(options.frame_size.value_or(fitting().usual_picture()));

@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import io
 import itertools
+import json
 import re
 import struct
 import sys
@@ -78,6 +79,18 @@ def image() -> Seeds:
             yield image_writers.tiff(noise[..., :channels].astype(code), *layout)
 
 
+def calibrated_options() -> bytes:
+    """A section that takes the place of a plan's own."""
+    raised = [{"name": "a", "precision": "fp32", "cause": "overflow", "reason": ""}]
+    record = {"method": "min-max", "samples": 1, "raised": raised, "found_ranges": ["x"], "stale": False}
+    options = {"precision": "int8", "optimization_level": 0, "workspace_limit": 0, "warmup_runs": 0}
+    options |= {"shapes": [], "profiles": [], "debug_tensors": [], "deterministic": True}
+    options |= {"ranges": {"x": [-1, 2.5]}, "calibration": record | {"measure": "m", "budget": 0.1, "loss": 0.05}}
+    options["layer_precisions"] = [{"layers": "*", "precision": "int8"}, {"layers": "a", "precision": "fp32"}]
+    text = json.dumps(options).encode()
+    return struct.pack("<56sQ", b"options", len(text)) + text + bytes(-len(text) % 64)
+
+
 def plan() -> Seeds:
     """The target puts the length and the checksum right."""
     # A pack for sm_86, with one winner and one binary.
@@ -85,7 +98,7 @@ def plan() -> Seeds:
     section = struct.pack("<56sQ64s", b"kernels sm_86", len(pack), pack)
     for path in sorted((ROOT / "tests" / "data").glob("*.kiln")):
         file = path.read_bytes()
-        yield from (file, file[:-16] + section + file[-16:])
+        yield from (file, file[:-16] + section + file[-16:], file[:-16] + calibrated_options() + file[-16:])
 
 
 def tensor() -> Seeds:

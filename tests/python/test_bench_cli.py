@@ -121,14 +121,13 @@ def test_trtexec_builds_loads_and_exports(device: str) -> None:
 
 
 def test_trtexec_says_what_has_no_effect(device: str) -> None:
-    idle = "--calib=c.cache --layerPrecisions=*:fp16 --memPoolSize=workspace:1 --workspace=1 --useCudaGraph --refit"
-    used = "--int8 --best --fp16 --timingCacheFile=t.cache --noDataTransfers --idleTime=1 --verbose --saveEngine=m.trt"
+    idle = "--calib=c.cache --precisionConstraints=obey --memPoolSize=workspace:1 --workspace=1 --useCudaGraph --refit"
+    used = "--fp16 --timingCacheFile=t.cache --noDataTransfers --idleTime=1 --verbose --saveEngine=m.trt"
     notices = kiln(f"{trtexec_on(device)} --onnx=model.onnx {QUICK} {idle} {used} --exportTimes=t.json").stderr
     silent = {flag.split("=")[0] for flag in idle.split()}
     if device == "cpu":
         silent |= {"--timingCacheFile", "--noDataTransfers"}
     assert set(re.findall(r"kiln: (\S+) has no effect: ", notices)) == silent
-    assert f"{'fp32' if device == 'cpu' else 'fp16'} is used instead" in notices
     assert "kiln: building 'model.onnx'" in notices
     assert [run["h2dMs"] for run in read_json("t.json")] == [0] * 10
     assert kiln_json("inspect m.trt --device cpu")["requested_precision"] == "fp16"

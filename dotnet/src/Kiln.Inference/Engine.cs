@@ -28,6 +28,9 @@ public sealed unsafe partial class Engine : IDisposable
         Profiles = Array.AsReadOnly(Enumerable.Range(0, info.ProfileCount).Select(ReadProfile).ToArray());
         Layers = Array.AsReadOnly(Enumerable.Range(0, info.LayerCount).Select(ReadLayer).ToArray());
         MaxContexts = info.MaxContexts;
+        var found = new NativeCalibrationInfo { StructSize = (nuint)sizeof(NativeCalibrationInfo) };
+        Interop.Check(Interop.kiln_engine_get_calibration(handle, ref found));
+        Calibration = new(found);
     }
 
     private delegate int Loader(byte* source, nuint size, in NativeEngineOptions options, out EngineHandle engine);
@@ -54,6 +57,9 @@ public sealed unsafe partial class Engine : IDisposable
 
     /// <summary>The precision in use. It is never <see cref="Precision.Default"/>.</summary>
     public Precision Precision { get; }
+
+    /// <summary>What calibration found, in this load or when the plan was built.</summary>
+    public CalibrationInfo Calibration { get; }
 
     /// <summary>The fused layers, in the order in which they run.</summary>
     public IReadOnlyList<LayerInfo> Layers { get; }

@@ -14,6 +14,31 @@ public class EngineOptions
     /// <summary>The least exact arithmetic allowed. A plan keeps it.</summary>
     public Precision Precision { get; set; }
 
+    /// <summary>
+    /// Typical inputs, for <see cref="Precision.Int8"/>, which is then the default, or for
+    /// <see cref="Precision.Fp16"/>. A plan keeps what is found, and so needs none.
+    /// </summary>
+    /// <example><c>new EngineOptions { Calibration = new() { Folder = "photos" } }</c></example>
+    public Calibration? Calibration { get; set; }
+
+    /// <summary>
+    /// Layers to make more exact than the engine. Each * in a name stands for any text, and the last entry that
+    /// matches wins. <see cref="Precision.Int8"/> quantises a first or last layer, which would otherwise stay in
+    /// floats. A plan keeps them, and these are added to its own.
+    /// </summary>
+    /// <example><c>LayerPrecisions = { ("/head/*", Precision.Fp32) }</c></example>
+    public IList<(string Layers, Precision Precision)> LayerPrecisions { get; } = [];
+
+    /// <summary>
+    /// The values that a tensor's 8-bit levels must cover, by its name, in place of the calibrated range. A plan keeps
+    /// them, and these are added to its own.
+    /// </summary>
+    /// <example><c>Ranges = { ["features"] = (-4, 6) }</c></example>
+    public IDictionary<string, (float Low, float High)> Ranges { get; } = new Dictionary<string, (float, float)>();
+
+    /// <summary>Makes a plan give the same bits for the same input, on every run. A plan keeps it.</summary>
+    public bool Deterministic { get; set; }
+
     /// <summary>How many CPU threads to use. The default, 0, uses every core.</summary>
     public int Threads { get; set; }
 
@@ -85,17 +110,24 @@ public class EngineOptions
         native.Threads = Threads;
         native.OptimizationLevel = OptimizationLevel ?? native.OptimizationLevel;
         native.AllowExternalLinks = AllowExternalLinks ? 1 : 0;
-        native.Shapes = Pin(shapes, pins, out native.ShapeCount);
+        native.Shapes = pins.PinAll(shapes, out native.ShapeCount);
         native.CacheDirectory = pins.PinText(CacheDirectory ?? "");
         native.Progress = relay?.FunctionPointer ?? 0;
-        native.Profiles = Pin(profiles, pins, out native.ProfileCount);
+        native.Profiles = pins.PinAll(profiles, out native.ProfileCount);
         native.WorkspaceLimit = (nuint)WorkspaceLimit;
         native.TimingCache = pins.PinText(TimingCache ?? "");
-        native.Targets = Pin(Targets.Select(pins.PinText), pins, out native.TargetCount);
-        native.DebugTensors = Pin(DebugTensors.Select(pins.PinText), pins, out native.DebugTensorCount);
+        native.Targets = pins.PinAll(Targets.Select(pins.PinText), out native.TargetCount);
+        native.DebugTensors = pins.PinAll(DebugTensors.Select(pins.PinText), out native.DebugTensorCount);
         native.WarmupRuns = WarmupRuns;
         native.MaxContexts = MaxContexts;
         native.CustomOperators = OperatorRelay.Pin(CustomOperators, pins, out native.CustomOperatorCount);
+        native.Calibration = Calibration is null ? null : pins.PinOne(Calibration.ToNative(pins));
+        native.LayerPrecisions = pins.PinAll(
+            LayerPrecisions.Select(entry => ToNative(entry.Layers, entry.Precision, pins)),
+            out native.LayerPrecisionCount);
+        native.Ranges = pins.PinAll(
+            Ranges.Select(entry => ToNative(entry.Key, entry.Value, pins)), out native.RangeCount);
+        native.Deterministic = Deterministic ? 1 : 0;
         return native;
     }
 
@@ -109,12 +141,14 @@ public class EngineOptions
         }
     }
 
-    private static unsafe T* Pin<T>(IEnumerable<T> entries, Pins pins, out nuint count) where T : unmanaged
+    private static NativeLayerPrecision ToNative(string? layers, Precision precision, Pins pins) => new()
     {
-        T[] array = [.. entries];
-        count = (nuint)array.Length;
-        return (T*)pins.Pin(array);
-    }
+        Layers = pins.PinText(layers ?? throw new ArgumentException("A name in LayerPrecisions is null.")),
+        Precision = precision,
+    };
+
+    private static NativeTensorRange ToNative(string tensor, (float Low, float High) range, Pins pins) =>
+        new() { Tensor = pins.PinText(tensor), Low = range.Low, High = range.High };
 
     private static unsafe NativeProfile ToNative(Dictionary<string, ShapeRange>? profile, Pins pins)
     {
@@ -128,9 +162,9 @@ public class EngineOptions
             .Select(entry => ToNative(entry.Key, [.. part(entry.Value)], pins));
 
         NativeProfile native;
-        native.Min = Pin(Given(range => range.Min), pins, out native.MinCount);
-        native.Opt = Pin(Given(range => range.Opt), pins, out native.OptCount);
-        native.Max = Pin(Given(range => range.Max), pins, out native.MaxCount);
+        native.Min = pins.PinAll(Given(range => range.Min), out native.MinCount);
+        native.Opt = pins.PinAll(Given(range => range.Opt), out native.OptCount);
+        native.Max = pins.PinAll(Given(range => range.Max), out native.MaxCount);
         return native;
     }
 

@@ -17,4 +17,10 @@ public enum Precision
 
     /// <summary>16-bit floats, accumulated in 32 bits.</summary>
     Fp16 = 3,
+
+    /// <summary>
+    /// 8-bit integers, on every device. The layers that stay in floats are as for <see cref="Fp16"/>. A float model
+    /// needs <see cref="EngineOptions.Calibration"/>.
+    /// </summary>
+    Int8 = 4,
 }

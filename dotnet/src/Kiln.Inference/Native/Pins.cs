@@ -8,12 +8,28 @@ internal sealed unsafe class Pins : IDisposable
 {
     private readonly List<GCHandle> _handles = [];
     private List<SafeHandle>? _owned;
+    private List<PixelLease>? _leases;
 
     public void* Pin(Array array)
     {
         GCHandle handle = GCHandle.Alloc(array, GCHandleType.Pinned);
         _handles.Add(handle);
         return (void*)handle.AddrOfPinnedObject();
+    }
+
+    public T* PinAll<T>(IEnumerable<T> entries, out nuint count) where T : unmanaged
+    {
+        T[] array = [.. entries];
+        count = (nuint)array.Length;
+        return (T*)Pin(array);
+    }
+
+    public T* PinOne<T>(T value) where T : unmanaged => (T*)Pin(new[] { value });
+
+    public NativeImageView PinImage(Image image)
+    {
+        (_leases ??= []).Add(image.Lease(out NativeImageView view));
+        return view;
     }
 
     public long* PinShape(IEnumerable<int> shape) => (long*)Pin(shape.Select(size => (long)size).ToArray());
@@ -38,5 +54,7 @@ internal sealed unsafe class Pins : IDisposable
         _handles.ForEach(handle => handle.Free());
         _handles.Clear();
         _owned?.ForEach(handle => handle.Dispose());
+        _leases?.ForEach(lease => lease.Dispose());
+        _leases = null;
     }
 }

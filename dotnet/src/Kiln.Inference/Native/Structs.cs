@@ -88,6 +88,13 @@ internal unsafe struct NativeEngineOptions
     public int MaxContexts;
     public nint* CustomOperators;
     public nuint CustomOperatorCount;
+    public NativeCalibration* Calibration;
+    public NativeLayerPrecision* LayerPrecisions;
+    public nuint LayerPrecisionCount;
+    public NativeTensorRange* Ranges;
+    public nuint RangeCount;
+    public int Deterministic;
+    public int Reserved;
 }
 
 [StructLayout(LayoutKind.Sequential)]

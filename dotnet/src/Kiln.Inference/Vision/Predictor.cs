@@ -31,6 +31,9 @@ public abstract unsafe partial class Predictor : IDisposable
         DeviceReason = info.DeviceReason.ToString();
         Precision = info.Precision;
         Weights = ReadWeights(info.WeightCount);
+        var found = new NativeCalibrationInfo { StructSize = (nuint)sizeof(NativeCalibrationInfo) };
+        Interop.Check(Interop.kiln_predictor_get_calibration(handle, ref found));
+        Calibration = new(found);
         GC.KeepAlive(handle);
     }
 
@@ -64,6 +67,9 @@ public abstract unsafe partial class Predictor : IDisposable
 
     /// <inheritdoc cref="Engine.Precision"/>
     public Precision Precision { get; }
+
+    /// <inheritdoc cref="Engine.Calibration"/>
+    public CalibrationInfo Calibration { get; }
 
     private PredictorHandle Handle => _disposed ? throw new ObjectDisposedException(GetType().Name) : _handle;
 

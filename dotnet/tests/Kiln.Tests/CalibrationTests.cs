@@ -1,0 +1,103 @@
+using static Kiln.ElementType;
+using static Kiln.Tests.Onnx;
+
+namespace Kiln.Tests;
+
+internal static class CalibrationTests
+{
+    private static readonly Tensor s_row = Tensor.From([1f, 0.3f], 1, 2);
+
+    public static void SamplesGiveRangesThatAPlanKeeps()
+    {
+        using var built = Engine.Load(Chain(1), new()
+        {
+            Device = Device.Cpu,
+            Calibration = new() { Samples = [[s_row]] },
+            LayerPrecisions = { ("MatMul:a", Precision.Fp32) },
+            Ranges = { ["a"] = (0, 0.5f) },
+            Deterministic = true,
+        });
+        using Engine engine = Models.OnCpu(built.SaveToArray());
+        Assert.Equal((Precision.Int8, 1L), (engine.Precision, engine.Calibration.SampleCount));
+        Assert.Contains("\"deterministic\":true,\"layer_precisions\":[{\"layers\":\"MatMul:a\"", engine.Inspect());
+        using RunOutputs outputs = engine.Run(s_row);
+        Assert.Near(0.5, outputs[0].ToArray<float>()[0]);
+        Assert.Fails(ErrorCode.InvalidArgument, () => Engine.Load(Chain(1), new() { Calibration = new() }), "folder");
+    }
+
+    public static void SaysWhichLayersItRaised()
+    {
+        using var engine = Engine.Load(Chain(1000), new()
+        {
+            Precision = Precision.Fp16,
+            OptimizationLevel = 0,
+            Calibration = new() { Samples = [[s_row]], AccuracyBudget = 0.01f },
+        });
+        Assert.Sequence(
+            [("MatMul:b", Precision.Fp32, RaiseCause.Overflow), ("MatMul:y", Precision.Fp32, RaiseCause.Overflow)],
+            engine.Calibration.RaisedLayers.Select(layer => (layer.Name, layer.Precision, layer.Cause)));
+        Assert.Equal("relative output error", engine.Calibration.AccuracyMeasure);
+        Assert.True(engine.Calibration.AccuracyLoss < 0.01);
+    }
+
+    public static void ImagesTakeThePreprocessing()
+    {
+        Image[] images = [Image.Wrap(Enumerable.Repeat((byte)100, 64).ToArray(), 8, 8, 8, PixelFormat.Mono8)];
+        var options = new PredictorOptions
+        {
+            Device = Device.Cpu,
+            Scale = 2,
+            LayerPrecisions = { ("*", Precision.Int8) },
+            Calibration = new() { Images = images, Preprocessing = new() { Scale = 3 } },
+        };
+        using var segmenter = Segmenter.Load(VisionModels.Pixels(3), options);
+        using var engine = Engine.Load(VisionModels.Pixels(3), options);
+        Assert.Equal(1, segmenter.Calibration.SampleCount);
+        Assert.Contains("\"image\":[0.0,200.0]", segmenter.Inspect());
+        Assert.Contains("\"image\":[0.0,300.0]", engine.Inspect());
+    }
+
+    public static void CanBeCancelled()
+    {
+        using var source = new CancellationTokenSource();
+        var steps = new List<(string, int)>();
+        var options = new EngineOptions
+        {
+            Device = Device.Cpu,
+            Calibration = new() { Samples = [[s_row], [s_row], [s_row]] },
+            CancellationToken = source.Token,
+            Progress = progress =>
+            {
+                steps.Add((progress.Stage, progress.Total));
+                source.Cancel();
+            },
+        };
+        Assert.Throws<OperationCanceledException>(() => Engine.Load(Chain(1), options));
+        Assert.Sequence([("calibrating", 3)], steps);
+    }
+
+    public static void ARefitWarnsThatTheScalesAreStale()
+    {
+        using var engine = Engine.Load(
+            Chain(1), new() { Device = Device.Cpu, Calibration = new() { Samples = [[s_row]] } });
+        var warnings = new List<string>();
+        KilnLog.Attach((_, message) => warnings.Add(message), KilnLogLevel.Warning);
+        using Engine refitted = engine.Refit(Chain(2));
+        KilnLog.Detach();
+        using Engine loaded = Models.OnCpu(refitted.SaveToArray());
+        Assert.Contains("stale", warnings.Single());
+        Assert.True(!engine.Calibration.HasStaleScales && loaded.Calibration.HasStaleScales);
+        Assert.Contains("\"stale_scales\":true", loaded.Inspect());
+    }
+
+    /// <summary>a = gain * x, b = gain * a and y = b, each through a product.</summary>
+    private static byte[] Chain(float gain) => Model(
+        [],
+        Floats("gain", [2, 2], (row, column) => row == column ? gain : 0),
+        Floats("same", [2, 2], (row, column) => row == column ? 1 : 0),
+        Node("MatMul", "a", "x", "gain"),
+        Node("MatMul", "b", "a", "gain"),
+        Node("MatMul", "y", "b", "same"),
+        Input("x", Float32, 1, 2),
+        Output("y", Float32, 1, 2));
+}

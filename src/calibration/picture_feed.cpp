@@ -1,0 +1,59 @@
+#include "calibration/picture_feed.h"
+
+#include "core/error.h"
+#include "core/thread_pool.h"
+#include "vision/metadata.h"
+
+namespace kiln::calibration {
+namespace {
+
+using vision::Description;
+using vision::Task;
+
+/// Like a semantic model, one that cannot be decoded is shown the whole picture.
+Description undecoded(const vision::Metadata& metadata, vision::Preset preset) {
+  if (preset == vision::Preset::Auto && metadata.from_ultralytics) preset = vision::Preset::Ultralytics;
+  return {.task = Task::Semantic, .preset = preset, .size = metadata.size, .stride = metadata.stride};
+}
+
+}  // namespace
+
+PictureFeed::PictureFeed(const Graph& model, const vision::PredictorOptions& options, bool is_for_predictor)
+    : sampler_{vision::PictureInput(model, options.preprocess)} {
+  const vision::Metadata metadata = vision::read_metadata(model.metadata, options);
+  const bool must_decode = is_for_predictor || options.task != Task::Auto;
+  Description description;
+  try {
+    description = describe(model, sampler_.input.likely_bindings(model, options.preprocess.size), options);
+    // An embedding looks like a classifier's scores, and a restored picture like a semantic model's.
+    if (must_decode || metadata.task != Task::Auto || description.head != vision::Head::Auto)
+      predictor_ = options;
+  } catch (const Error& error) {
+    if (must_decode || error.code() != ErrorCode::InvalidArgument) throw;
+    description = undecoded(metadata, options.preprocess.preset);
+  }
+  sampler_.preprocessing = settle_preprocessing(model, sampler_.input, description, options.preprocess);
+
+  const vision::Fitting& fitting = sampler_.preprocessing.fitting;
+  const vision::Placement typical = fitting.place(fitting.usual_picture());
+  const Tensor parameters = sampler_.prepare({}, {&typical, 1}).parameters;
+  const Graph graph = sampler_.alone(model);
+  sampling_ =
+      std::make_unique<Engine>(graph, EngineOptions{.device = DeviceKind::Cpu, .threads = thread_count()},
+                               EngineSetup{bindings_of(graph.symbols, {&parameters, 1})});
+}
+
+Tensor PictureFeed::input_for(const vision::ImageView& picture) const {
+  validate(picture);
+  const vision::Placement placement = sampler_.preprocessing.fitting.place(picture.region.size());
+  const vision::SamplerInput input = sampler_.prepare({&picture, 1}, {&placement, 1});
+  const ContextPool::Loan context = sampling_->borrow();
+  const Tensor& one = context->run_reusing({&input.parameters, 1}, input.attachments, {})[0];
+  Extents shape = one.shape();
+  if (sampler_.input.batch().is_constant()) shape[0] = sampler_.input.batch().constant();
+  Tensor batch(one.dtype(), shape);
+  copy(one.view().broadcast_to(shape), batch.view());
+  return batch;
+}
+
+}  // namespace kiln::calibration

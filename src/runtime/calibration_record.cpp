@@ -1,0 +1,28 @@
+#include "runtime/calibration_record.h"
+
+#include <algorithm>
+
+#include "runtime/options.h"
+
+namespace kiln {
+
+std::string_view name_of(RaiseCause cause) {
+  return cause == RaiseCause::Overflow ? "overflow" : cause == RaiseCause::Budget ? "budget" : "missing range";
+}
+
+void raise_layer(EngineOptions& options, RaisedLayer layer) {
+  options.layer_precisions.push_back({layer.name, layer.precision});
+  options.calibration.raised.push_back(std::move(layer));
+}
+
+void lower_layers(EngineOptions& options, const std::function<bool(const RaisedLayer&)>& chosen) {
+  LayerPrecisions& entries = options.layer_precisions;
+  for (const RaisedLayer& layer : options.calibration.raised) {
+    if (!chosen(layer)) continue;
+    const auto entry = std::find(entries.rbegin(), entries.rend(), LayerPrecision{layer.name, layer.precision});
+    if (entry != entries.rend()) entries.erase(std::next(entry).base());
+  }
+  std::erase_if(options.calibration.raised, chosen);
+}
+
+}  // namespace kiln
