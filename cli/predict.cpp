@@ -127,8 +127,10 @@ class Command {
 
   void load(Size first_picture) {
     PredictorOptions options = settings_.predictor;
-    // A plan's kernels are for the size that it was built for.
-    if (!options.frame_size && kind_of(arguments_.model) != ModelKind::PredictorPlan)
+    // A plan's kernels are for the size that it was built for. Deterministic results must not follow the
+    // choice of the first picture.
+    if (!options.frame_size && !options.engine.deterministic &&
+        kind_of(arguments_.model) != ModelKind::PredictorPlan)
       options.frame_size = settings_.predict.tiled ? settings_.predict.tile_size : first_picture;
     predictor_ = Predictor::load(to_path(arguments_.model.path), options);
     bar_.erase();

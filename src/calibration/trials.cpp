@@ -15,7 +15,8 @@ Source trial_of(const Source& source, Precision precision) {
                    .optimization_level = 0,
                    .cache_folder = given.cache_folder,
                    .progress = given.progress,
-                   .custom_operators = given.custom_operators};
+                   .custom_operators = given.custom_operators,
+                   .deterministic = given.deterministic};
   if (precision != Precision::Fp32) trial.options.layer_precisions = given.layer_precisions;
   if (precision == Precision::Int8) trial.options.ranges = given.ranges;
   return trial;
