@@ -42,7 +42,8 @@ template <class Model>
 Json save(const Model& model, const BuildArguments& arguments, ProgressBar& bar) {
   bar.erase();
   throw_if_interrupted();
-  model.save(to_path(arguments.output));
+  if (!arguments.qdq_output.empty()) model.export_qdq(to_path(arguments.qdq_output));
+  if (!arguments.output.empty()) model.save(to_path(arguments.output));
   // The plan keeps the precision that was asked for, whatever this device makes of it.
   report_choices({.device = arguments.model.device}, model);
   return Json::parse(model.inspect());
@@ -77,6 +78,15 @@ bool builds_predictor(const BuildArguments& arguments, const PredictorOptions& o
   return !has_shapes(options.engine) && is_decodable(to_path(arguments.model.path), options);
 }
 
+void check_build_paths(const BuildArguments& arguments) {
+  const std::string &model = arguments.model.path, &plan = arguments.output, &qdq = arguments.qdq_output;
+  if (plan.empty() && qdq.empty())
+    throw Error(ErrorCode::InvalidArgument, "name a file to write, with --output or --export-qdq");
+  if (!plan.empty()) check_plan_path(plan, arguments.model);
+  if (!qdq.empty()) check_report_path(qdq, {model, plan});
+  if (!arguments.timing_cache.empty()) check_report_path(arguments.timing_cache, {model, plan, qdq});
+}
+
 /// Gives the description of what was saved.
 Json build(const BuildArguments& arguments) {
   ProgressBar bar;
@@ -85,9 +95,7 @@ Json build(const BuildArguments& arguments) {
   options.engine = build_options(arguments, bar);
   calibrate_with(settings, options.engine);
   const std::filesystem::path path = to_path(arguments.model.path);
-  check_plan_path(arguments.output, arguments.model);
-  if (!arguments.timing_cache.empty())
-    check_report_path(arguments.timing_cache, {arguments.model.path, arguments.output});
+  check_build_paths(arguments);
   const bool is_predictor = builds_predictor(arguments, options);
   if (is_predictor && has_shapes(options.engine)) {
     throw Error(ErrorCode::InvalidArgument,
@@ -102,6 +110,8 @@ void print_summary(const Json& summary) {
   const auto text = [&](const char* key) { return summary.at(key).get<std::string>(); };
   const std::string size = summary.at("bytes").is_null() ? "" : ", " + format_bytes(summary.at("bytes"));
   const std::string precision = text("precision");
+  if (summary.contains("qdq_model")) fmt::print("Wrote the Q/DQ model {}\n", text("qdq_model"));
+  if (summary.at("plan").is_null()) return;
   print_table({{"Plan", fmt::format("{} ({}{})", text("plan"), text("kind"), size)},
                {"Built on", fmt::format("{} ({}), in {:.2f} s", text("device"), text("device_name"),
                                         summary.at("build_seconds").get<double>())},
@@ -124,7 +134,7 @@ ExitStatus execute(const BuildArguments& arguments) {
   std::error_code not_a_file;
   const uintmax_t bytes = std::filesystem::file_size(to_path(arguments.output), not_a_file);
 
-  Json summary{{"plan", arguments.output},
+  Json summary{{"plan", arguments.output.empty() ? Json() : Json(arguments.output)},
                {"kind", built.contains("predictor") ? "predictor" : "engine"},
                {"bytes", not_a_file ? Json() : Json(bytes)},
                {"build_seconds", elapsed.count()},
@@ -133,6 +143,7 @@ ExitStatus execute(const BuildArguments& arguments) {
                           "profiles", "predictor", "deterministic", "layer_precisions", "calibration"}) {
     if (built.contains(key)) summary[key] = built.at(key);
   }
+  if (!arguments.qdq_output.empty()) summary["qdq_model"] = arguments.qdq_output;
   if (arguments.json) {
     print_json(summary);
   } else {

@@ -56,6 +56,7 @@ struct BenchArguments {
 struct BuildArguments {
   ModelArguments model;
   std::string output;
+  std::string qdq_output;
   std::vector<std::string> min_shapes;
   std::vector<std::string> opt_shapes;
   std::vector<std::string> max_shapes;

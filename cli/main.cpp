@@ -103,7 +103,9 @@ void add_predict_options(CLI::App& command, PredictArguments& predict) {
 }
 
 void add_build_options(CLI::App& command, BuildArguments& build) {
-  command.add_option("-o,--output", build.output, "The plan to write")->required()->type_name("PLAN");
+  command.add_option("-o,--output", build.output, "The plan to write")->type_name("PLAN");
+  command.add_option("--export-qdq", build.qdq_output, "Write the int8 model as ONNX, with Q/DQ nodes")
+      ->type_name("FILE");
   const auto add_bound = [&](const char* name, std::vector<std::string>& shapes, const char* help) {
     command.add_option(name, shapes, help)->type_name("[NAME=]SHAPE")->excludes("--shape");
   };

@@ -193,6 +193,12 @@ class Engine {
     return {plan.bytes().begin(), plan.bytes().end()};
   }
 
+  /// Writes an INT8 engine's model as an ONNX file with Q/DQ nodes, whole or not at all.
+  void export_qdq(const std::filesystem::path& path) const {
+    const std::string text = abi::utf8(path);
+    abi::check(kiln_engine_export_qdq(handle_.get(), text.data(), text.size()));
+  }
+
   /// A second engine with these weights replaced, and the same kernels. This one does not change.
   [[nodiscard]] Engine refit(const std::vector<NamedTensor>& weights) const {
     const std::vector<kiln_named_tensor> raw = abi::named_views(weights);

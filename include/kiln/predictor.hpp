@@ -124,6 +124,13 @@ class Predictor {
     return {plan.bytes().begin(), plan.bytes().end()};
   }
 
+  /// Writes an INT8 predictor's model as an ONNX file with Q/DQ nodes, whole or not at all. It has no pre- or
+  /// post-processing.
+  void export_qdq(const std::filesystem::path& path) const {
+    const std::string text = abi::utf8(path);
+    abi::check(kiln_predictor_export_qdq(handle_.get(), text.data(), text.size()));
+  }
+
   /// The weights that can be refitted, in order of name.
   std::vector<TensorInfo> weights() const {
     std::vector<TensorInfo> all;

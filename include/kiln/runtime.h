@@ -28,6 +28,10 @@ KILN_API kiln_status kiln_engine_save(const kiln_engine* engine, const char* pat
 /* The same into memory, as a tensor of bytes that the caller releases. */
 KILN_API kiln_status kiln_engine_save_bytes(const kiln_engine* engine, kiln_tensor** plan);
 
+/* Writes an INT8 engine's model as an ONNX file with QuantizeLinear and DequantizeLinear nodes, whole or not at
+ * all. */
+KILN_API kiln_status kiln_engine_export_qdq(const kiln_engine* engine, const char* path, size_t path_size);
+
 /* One input's shapes in one profile. Each array receives `rank` sizes, with -1 for one that has no bound. */
 KILN_API kiln_status kiln_engine_get_profile(const kiln_engine* engine, int32_t profile, int32_t input,
                                              int64_t* min, int64_t* opt, int64_t* max, size_t rank);

@@ -311,6 +311,8 @@ KILN_API kiln_status kiln_predictor_get_info(const kiln_predictor* predictor, ki
 KILN_API kiln_status kiln_predictor_inspect(const kiln_predictor* predictor, kiln_text** json);
 
 /* Each of these is as the engine's function of the same name, in runtime.h. */
+KILN_API kiln_status kiln_predictor_export_qdq(const kiln_predictor* predictor, const char* path,
+                                               size_t path_size);
 KILN_API kiln_status kiln_predictor_save(const kiln_predictor* predictor, const char* path, size_t path_size);
 KILN_API kiln_status kiln_predictor_save_bytes(const kiln_predictor* predictor, kiln_tensor** plan);
 KILN_API kiln_status kiln_predictor_get_calibration(const kiln_predictor* predictor,

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "capi/engine.h"
+#include "capi/export.h"
 #include "capi/sized.h"
 #include "kiln/runtime.h"
 #include "runtime/refit.h"
@@ -31,6 +32,10 @@ kiln_status kiln_engine_save_bytes(const kiln_engine* engine, kiln_tensor** plan
     const Bytes bytes = engine_of(engine).source().plan();
     result = new kiln_tensor{Tensor(DType::U8, {std::ssize(bytes.data)}, bytes.data.data(), bytes.owner)};
   });
+}
+
+kiln_status kiln_engine_export_qdq(const kiln_engine* engine, const char* path, size_t path_size) {
+  return guarded([&] { export_qdq(engine_of(engine).source(), {path, path_size}); });
 }
 
 kiln_status kiln_engine_get_profile(const kiln_engine* engine, int32_t profile, int32_t input, int64_t* min,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "capi/engine.h"
+#include "capi/export.h"
 #include "capi/image.h"
 #include "capi/prediction.h"
 #include "capi/predictor_options.h"
@@ -113,6 +114,10 @@ kiln_status kiln_predictor_inspect(const kiln_predictor* predictor, kiln_text** 
     kiln_text*& result = cleared(json, "json");
     result = new kiln_text{vision::inspect_json(predictor_of(predictor))};
   });
+}
+
+kiln_status kiln_predictor_export_qdq(const kiln_predictor* predictor, const char* path, size_t path_size) {
+  return guarded([&] { export_qdq(predictor_of(predictor).engine().source(), {path, path_size}); });
 }
 
 kiln_status kiln_predictor_save(const kiln_predictor* predictor, const char* path, size_t path_size) {

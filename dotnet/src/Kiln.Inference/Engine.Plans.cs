@@ -25,6 +25,20 @@ public sealed unsafe partial class Engine
         Interop.Check(Interop.kiln_engine_save(Handle, text.Data, text.Size));
     }
 
+    /// <summary>
+    /// Writes the INT8 model as an ONNX file with QuantizeLinear and DequantizeLinear nodes, whole or not at all.
+    /// </summary>
+    /// <exception cref="KilnException">
+    /// The precision is not INT8, the model cannot be upgraded to opset 13, or the file cannot be written.
+    /// </exception>
+    /// <exception cref="ObjectDisposedException">The engine was disposed.</exception>
+    public void ExportQdq(string path)
+    {
+        using var pins = new Pins();
+        NativeString text = pins.PinText(path ?? throw new ArgumentNullException(nameof(path)));
+        Interop.Check(Interop.kiln_engine_export_qdq(Handle, text.Data, text.Size));
+    }
+
     /// <summary>The engine's plan, as <see cref="Save"/> would write it.</summary>
     /// <exception cref="KilnException">The plan does not fit in an array.</exception>
     /// <exception cref="ObjectDisposedException">The engine was disposed.</exception>

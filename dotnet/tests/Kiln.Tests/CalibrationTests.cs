@@ -57,6 +57,43 @@ internal static class CalibrationTests
         Assert.Contains("\"image\":[0.0,300.0]", engine.Inspect());
     }
 
+    public static void ExportsTheQuantisedModel()
+    {
+        using var folder = new TempFolder();
+        using var engine = Engine.Load(
+            Chain(3), new() { Device = Device.Cpu, Calibration = new() { Samples = [[s_row]] } });
+        engine.ExportQdq(folder["量.onnx"]);
+        using Engine exported = Models.OnCpu(File.ReadAllBytes(folder["量.onnx"]));
+        using RunOutputs expected = engine.Run(s_row), outputs = exported.Run(s_row);
+        Assert.Sequence(expected[0].ToArray<float>(), outputs[0].ToArray<float>());
+        Assert.Fails(ErrorCode.InvalidArgument, () => exported.ExportQdq(folder["again.onnx"]), "int8");
+
+        using var segmenter = Segmenter.Load(VisionModels.Pixels(3), new()
+        {
+            Device = Device.Cpu,
+            Precision = Precision.Int8,
+            LayerPrecisions = { ("*", Precision.Int8) },
+            Ranges = { ["image"] = (0, 1) },
+        });
+        segmenter.ExportQdq(folder["segmenter.onnx"]);
+        Assert.Contains("QuantizeLinear", File.ReadAllText(folder["segmenter.onnx"]));
+    }
+
+    public static void ARefitQuantisesItsWeightsAgain()
+    {
+        var options = new EngineOptions
+        {
+            Device = Device.Cpu,
+            Precision = Precision.Int8,
+            Ranges = { ["x"] = (0, 1), ["a"] = (0, 4) },
+        };
+        using Engine engine = Engine.Load(Chain(1), options), fresh = Engine.Load(Chain(3), options);
+        using Engine refitted = engine.Refit(Chain(3));
+        using RunOutputs expected = fresh.Run(s_row), outputs = refitted.Run(s_row);
+        Assert.Sequence(expected[0].ToArray<float>(), outputs[0].ToArray<float>());
+        Assert.True(Math.Abs(outputs[0].ToArray<float>()[0] - 9) < 0.05);
+    }
+
     public static void CanBeCancelled()
     {
         using var source = new CancellationTokenSource();

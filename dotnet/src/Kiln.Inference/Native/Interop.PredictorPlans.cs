@@ -15,6 +15,9 @@ internal static unsafe partial class Interop
     public static extern int kiln_predictor_save(PredictorHandle predictor, byte* path, nuint pathSize);
 
     [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_predictor_export_qdq(PredictorHandle predictor, byte* path, nuint pathSize);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
     public static extern int kiln_predictor_save_bytes(PredictorHandle predictor, out TensorHandle plan);
 
     [DllImport(Library, CallingConvention = Cdecl)]

@@ -21,6 +21,9 @@ internal static unsafe partial class Interop
     public static extern int kiln_engine_save(EngineHandle engine, byte* path, nuint pathSize);
 
     [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_engine_export_qdq(EngineHandle engine, byte* path, nuint pathSize);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
     public static extern int kiln_engine_save_bytes(EngineHandle engine, out TensorHandle plan);
 
     [DllImport(Library, CallingConvention = Cdecl)]
