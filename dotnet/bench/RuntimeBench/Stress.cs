@@ -1,4 +1,5 @@
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using Kiln.Cuda;
 using Kiln.Tests;
 
@@ -12,8 +13,8 @@ internal sealed class Stress(Device device)
 {
     private const int Threads = 16, Width = 16, MostRows = 3;
 
-    // The allocators' own slack. A leak of 120 bytes a call passes the first in 200,000 calls.
-    private const long HostSlack = 16 << 20, GpuSlack = 4 << 20;
+    // The allocators' own slack, over the second half. A leak of 85 bytes a call passes the first in 200,000 calls.
+    private const long HostSlack = 8 << 20, GpuSlack = 4 << 20;
 
     private readonly byte[][] _plans = [PlanOf(0, device), PlanOf(1, device)];
     private Generation? _current;
@@ -31,14 +32,18 @@ internal sealed class Stress(Device device)
 
         Console.WriteLine($"host MB after each round: {string.Join(' ', samples.Select(s => Megabytes(s.Host)))}");
         Console.WriteLine($"GPU MB after each round: {string.Join(' ', samples.Select(s => Megabytes(s.Gpu)))}");
-        long Growth(Func<(long Host, long Gpu), long> part) => samples[^3..].Max(part) - samples[..3].Max(part);
+        long Growth(Func<(long Host, long Gpu), long> part) => samples.Max(part) - samples[..(rounds / 2)].Max(part);
         (long host, long gpu) = (Growth(sample => sample.Host), Growth(sample => sample.Gpu));
         Console.WriteLine(
             $"{_right} right, {_wrong} wrong and {_cancelled} more cancelled, with {_engines} engines and " +
-            $"{GC.CollectionCount(2)} full collections; from the first three rounds to the last three, " +
+            $"{GC.CollectionCount(2)} full collections; in the second half of the rounds, " +
             $"the host grew {Megabytes(host)} MB and the GPU {Megabytes(gpu)} MB");
         return _wrong == 0 && _right >= calls && host <= HostSlack && gpu <= GpuSlack;
     }
+
+    [DllImport("libc", EntryPoint = "malloc_trim")]
+    [DefaultDllImportSearchPaths(DllImportSearchPath.SafeDirectories)]
+    private static extern int TrimHeap(nuint keptBytes);
 
     private static string Megabytes(long bytes) => $"{bytes / 1048576.0:F1}";
 
@@ -75,6 +80,12 @@ internal sealed class Stress(Device device)
         {
             GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true);
             GC.WaitForPendingFinalizers();
+        }
+
+        // The C library keeps freed pages in an arena for each thread.
+        if (OperatingSystem.IsLinux())
+        {
+            _ = TrimHeap(0);
         }
 
         CudaDevice? gpu = device.Kind == DeviceKind.Cuda ? CudaDevice.At(device.Index) : null;
