@@ -47,6 +47,14 @@ Values level_skips(Sketch& s) {
   return {level_conv(s, signed_levels(joined), 3, square(3))};
 }
 
+// Large enough for the widest vectors.
+Values level_pools(Sketch& s) {
+  const Value x = signed_levels(s.image({1, 32, 190, s.size(181)}));
+  const Value pooled = ops::pool(Pool::Max, x, square(3));
+  return {level_conv(s, fake_quantised(pooled, 0.0131), 8, square(1, 4)),
+          level_conv(s, ops::pool(Pool::Max, unsigned_levels(pooled), square(3)), 8, square(1, 4))};
+}
+
 Values odd_levels(Sketch& s) {
   const Value x = fake_quantised(s.input({2, 13, 9, s.size(10)}), 0.0071, DType::U8, 119);
   const Value mixed = fake_quantised(level_conv(s, x, 24, square(3, 2)), 0.017, DType::I8, -31);
@@ -72,6 +80,7 @@ Recipes quantised_layers() {
   return {{"conv_levels_every_tactic", every_level_tactic},
           {"conv_levels_residuals", level_residuals},
           {"conv_levels_skips", level_skips},
+          {"conv_levels_pools", level_pools},
           {"conv_levels_odd", odd_levels},
           {"matmul_levels_encoder", level_encoder}};
 }

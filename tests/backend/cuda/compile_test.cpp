@@ -19,6 +19,7 @@ bool has_unsigned_levels(const Kernel& kernel) {
 std::string variant_of(const Kernel& kernel) {
   if (kernel.function.starts_with("scatter"))
     return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
+  if (kernel.function == "pool") return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
   if (!kernel.function.starts_with("gemm"))
     return kernel.function == "recurrence" ? kernel.name() : kernel.function;
   const bool windows = !kernel.maps.empty() && kernel.maps[0].windows;

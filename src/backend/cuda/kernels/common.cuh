@@ -220,14 +220,18 @@ KILN_DEVICE auto load_one(const Args& args, const int* at) {
   return widen(load<Tensor>(args, at).at[0]);
 }
 
-template <class Tensor, int N, class From>
-KILN_DEVICE void store(const Args& args, const int* at, const From (&values)[N]) {
-  using Stored = PackOf<Tensor, N>;
-  Stored stored;
-  stored.template set<Tensor::kSaturates>(values);
+template <class Tensor, class Stored>
+KILN_DEVICE void store_pack(const Args& args, const int* at, const Stored& stored) {
   auto* words = reinterpret_cast<typename Stored::WordType*>(address<Tensor>(args, at));
 #pragma unroll
   for (int i = 0; i < Stored::kWords; ++i) words[i * Tensor::step(args)] = stored.words[i];
+}
+
+template <class Tensor, int N, class From>
+KILN_DEVICE void store(const Args& args, const int* at, const From (&values)[N]) {
+  PackOf<Tensor, N> stored;
+  stored.template set<Tensor::kSaturates>(values);
+  store_pack<Tensor>(args, at, stored);
 }
 
 /// Applies Formula to a kernel's own result and the elements of Inputs, and stores that in Output.

@@ -2,28 +2,59 @@
 #include "pointwise.cuh"
 #include "window.cuh"
 
-KILN_DEVICE bool inside_padding(const Args& args, const int* in) {
+KILN_DEVICE bool inside_padding(const Args& args, const int* at, int tap) {
+  int in[3];
+  window_source(args, at + 2, tap, in);
   bool inside = true;
 #pragma unroll
   for (int axis = 0; axis < 3; ++axis) inside &= in[axis] < input_size(args, axis) + pad_after(args, axis);
   return inside;
 }
 
+/// Where a tap reads. Padding reads a real element and ignores it, so that no branch keeps the loads apart.
+KILN_DEVICE bool place_of_tap(const Args& args, const int* at, int tap, int (&in)[kRank]) {
+  in[0] = at[0];
+  in[1] = at[1];
+  const bool inside = window_source(args, at + 2, tap, in + 2);
+  for (int axis = 2; axis < kRank; ++axis) in[axis] = inside ? in[axis] : 0;
+  return inside;
+}
+
+/// Compares four levels at a time, as the bytes that they are.
+template <class Levels>
+KILN_DEVICE void greatest_levels(const Args& args, const int* at) {
+  constexpr bool kSigned = kSame<Levels, Level<signed char>>;
+  PackOf<Out, kVector> result;
+  for (unsigned& four : result.registers) four = kSigned ? 0x80808080 : 0;
+#pragma unroll(kTaps <= 32 ? kTaps : 4)
+  for (int tap = 0; tap < kTaps; ++tap) {
+    int in[kRank];
+    const bool inside = place_of_tap(args, at, tap, in);
+    const auto x = load<X, kVector>(args, in);
+#pragma unroll
+    for (int i = 0; i < kVector / 4; ++i) {
+      unsigned& four = result.registers[i];
+      if (inside) four = kSigned ? __vmaxs4(four, x.registers[i]) : __vmaxu4(four, x.registers[i]);
+    }
+  }
+  store_pack<Out>(args, at, result);
+}
+
 KILN_KERNEL(kThreads) {
   using T = Wide<X::Type>;
   int at[kRank];
   if (!begin_pointwise(args, at)) return;
+  if constexpr (kMax && kLevel<X::Type> && kSame<X::Type, Out::Type> && kVector % 4 == 0)
+    return greatest_levels<X::Type>(args, at);
 
   T result[kVector];
   for (T& value : result) value = IDENTITY;
   int count = 0;
 #pragma unroll(kTaps <= 32 ? kTaps : 4)
   for (int tap = 0; tap < kTaps; ++tap) {
-    int in[kRank] = {at[0], at[1]};
-    const bool inside = window_source(args, at + 2, tap, in + 2);
-    count += kCountPadding ? inside_padding(args, in + 2) : inside;
-    // Padding reads a real element and ignores it, so that no branch keeps the loads apart.
-    for (int axis = 2; axis < kRank; ++axis) in[axis] = inside ? in[axis] : 0;
+    int in[kRank];
+    const bool inside = place_of_tap(args, at, tap, in);
+    count += kCountPadding ? inside_padding(args, at, tap) : inside;
     const auto x = load<X, kVector>(args, in);
 #pragma unroll
     for (int i = 0; i < kVector; ++i) {
