@@ -49,7 +49,7 @@ Access Task::access(const View& view) const {
 Access Task::access(const View& view, const std::vector<std::vector<int>>& coordinates) const {
   const Buffer& buffer = lowering.program().buffers[view.buffer];
   Access result{{buffer.constant, view.buffer, view.dtype, view.offset}, {}};
-  result.saturates = precision == Precision::Fp16 && view.dtype == DType::F16 &&
+  result.saturates = lowering.precision() == Precision::Fp16 && view.dtype == DType::F16 &&
                      buffer.kind == Buffer::Scratch && !is_declared_half(step);
   for (const std::vector<int>& axes : coordinates) result.coordinates.push_back(along(view, axes));
   return result;
@@ -70,7 +70,14 @@ Value Lowering::packed(const Value& weights, const std::string& packing, const s
 }
 
 std::vector<Kernel> Lowering::candidates(size_t step, Sizes sizes, size_t per_family) {
-  Task task{*this, target_, precision_, sizes, program_.steps[step], static_cast<int>(step), per_family};
+  const Precision own = precision_of(program_.steps[step].label, options_.layer_precisions);
+  Task task{*this,
+            target_,
+            own == Precision::Default ? precision() : std::min(own, precision()),
+            sizes,
+            program_.steps[step],
+            static_cast<int>(step),
+            per_family};
   const auto resolve = [&](View& view) {
     view = {view.buffer, view.dtype, task.resolve(view.shape), task.resolve(view.strides),
             task.resolve(view.offset)};

@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "backend/backend.h"
 #include "backend/cuda/prelude.h"
 #include "backend/cuda/target.h"
-#include "passes/pipeline.h"
 
 namespace kiln::cuda {
 
@@ -20,7 +20,7 @@ class Lowering;
 struct Task {
   Lowering& lowering;
   const Target& target;
-  Precision precision;
+  Precision precision;  ///< The engine's, unless the step's layer has a more exact one.
   Sizes sizes;
   Step step;  ///< With its views already passed through resolve().
   int number;
@@ -45,32 +45,26 @@ struct Task {
 
 class Lowering {
  public:
-  Lowering(const Program& program, const Target& target, Precision precision, Bindings opt,
-           bool deterministic = false)
-      : program_(program),
-        target_(target),
-        precision_(precision),
-        opt_(std::move(opt)),
-        deterministic_(deterministic) {}
+  Lowering(const Program& program, const Target& target, CompileOptions options)
+      : program_(program), target_(target), options_(std::move(options)) {}
 
   /// The kernels worth timing for a step, the cost model's favourite first. There is at least one.
   std::vector<Kernel> candidates(size_t step, Sizes sizes, size_t per_family);
 
   const Program& program() const { return program_; }
-  const Bindings& opt() const { return opt_; }
+  const Bindings& opt() const { return options_.opt; }
+  Precision precision() const { return options_.precision; }
   /// Whether no result may depend on the order in which threads run.
-  bool deterministic() const { return deterministic_; }
+  bool deterministic() const { return options_.deterministic; }
   /// Kernels for the new shape go on sharing packed weights with the earlier ones.
-  void set_opt(Bindings opt) { opt_ = std::move(opt); }
+  void set_opt(Bindings opt) { options_.opt = std::move(opt); }
   /// A rearranged constant. Kernels that name the same `packing` of the same weights share one copy.
   Value packed(const Value& weights, const std::string& packing, const std::function<Value()>& make);
 
  private:
   const Program& program_;
   Target target_;
-  Precision precision_;
-  Bindings opt_;
-  bool deterministic_;
+  CompileOptions options_;
   std::map<std::pair<const Node*, std::string>, Value> packed_;
 };
 

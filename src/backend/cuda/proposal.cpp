@@ -34,7 +34,7 @@ Choice choice_for(Lowering& lowering, size_t step, int level) {
 Proposal::Proposal(const Program& program, const Target& target, const CompileOptions& options, int level)
     : shapes(options.also_tuned), general(program.steps.size()) {
   if (options.opt_can_run) shapes.insert(shapes.begin(), options.opt);
-  Lowering lowering(program, target, options.precision, options.opt, options.deterministic);
+  Lowering lowering(program, target, options);
   for (size_t step = 0; step < general.size() && !options.opt.empty(); ++step) {
     Kernel kernel = std::move(lowering.candidates(step, Sizes::General, 1).front());
     const bool has_own = !shapes.empty() && has_work(program.steps[step], shapes[0]);

@@ -10,8 +10,8 @@ namespace kiln::cuda {
 struct LoweredCase {
   LoweredCase(const KernelCase& source, const Target& target, Precision precision)
       : program(schedule(optimize(source.graph, precision), source.bindings)) {
-    Lowering lowering(program, target, precision, source.bindings);
-    Lowering ordered(program, target, precision, source.bindings, true);
+    Lowering lowering(program, target, {.precision = precision, .opt = source.bindings});
+    Lowering ordered(program, target, {.precision = precision, .opt = source.bindings, .deterministic = true});
     for (size_t step = 0; step < program.steps.size(); ++step) {
       const bool rows_or_heads = !source.name.starts_with("conv") && !source.name.starts_with("matmul");
       const size_t wanted = source.exhaustive || rows_or_heads ? 64 : 1;

@@ -29,6 +29,24 @@ TEST(Proposal, NoTensorMapDescribesAnImageThatMayBeEmpty) {
   EXPECT_FALSE(offers_tensor_maps(convolution(2, 0)));
 }
 
+TEST(Proposal, EachLayerHasItsOwnPrecision) {
+  const Value weights = ops::call(Fn::Exp, {ops::expand(ops::scalar(1, DType::F32), {64, 64})});
+  Graph graph{{{"x", ops::input(0, DType::F32, {8, 64})}}};
+  Value x = graph.inputs[0].value;
+  for (const char* name : {"first", "exact/1", "rounded", "last"}) (x = ops::matmul(x, weights))->label = name;
+  graph.outputs.push_back({"y", x});
+  const CompileOptions options{.precision = Precision::Fp16,
+                               .layer_precisions = {{"exact*", Precision::Fp32}, {"rounded", Precision::Tf32}}};
+  const Program program = schedule(optimize(graph, options.precision, options.layer_precisions), {});
+  const Proposal proposal(program, Target::of(86), options, 0);
+  std::vector<std::string> products;
+  for (const Choice& choice : proposal.specialised[0]) {
+    if (choice.candidates[0].function == "gemm_mma")
+      products.push_back(choice.candidates[0].tactic.substr(0, 4));
+  }
+  EXPECT_EQ(products, (std::vector<std::string>{"fp16", "fp32", "tf32", "fp16"}));
+}
+
 TEST(Pack, ATrimmedOneHoldsNothingOfAnotherStage) {
   const std::array stages{convolution(1, 1), convolution(1, 1, 32)};
   const auto add = [](Pack& pack, const Proposal& proposal) {
