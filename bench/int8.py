@@ -87,7 +87,8 @@ def main() -> int:
         print("error: this needs an NVIDIA GPU; see --device", file=sys.stderr)
         return 3
     names = dict.fromkeys(args.models or WORKLOADS)
-    cases = [Case(name, batch, args.zoo) for name in names for batch in WORKLOADS[name].batches]
+    batches = slice(None if args.device == "cuda" else 1)
+    cases = [Case(name, batch, args.zoo) for name in names for batch in WORKLOADS[name].batches[batches]]
     log(f"preparing models and references in {args.zoo}")
     prepare(cases)
 

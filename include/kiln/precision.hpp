@@ -84,6 +84,7 @@ enum class RaiseCause : kiln_raise_cause {
   Overflow = KILN_RAISED_FOR_OVERFLOW,
   Budget = KILN_RAISED_FOR_BUDGET,
   MissingRange = KILN_RAISED_FOR_MISSING_RANGE,  ///< The calibration cache lacks one of its tensors.
+  Speed = KILN_RAISED_FOR_SPEED,                 ///< FP16 is as fast on the GPU that built the engine.
 };
 
 struct RaisedLayer {

@@ -71,7 +71,12 @@ KILN_API kiln_status kiln_engine_get_layer(const kiln_engine* engine, int32_t in
 
 /* Why the builder made a layer more exact than its engine. */
 typedef int32_t kiln_raise_cause;
-enum { KILN_RAISED_FOR_OVERFLOW = 1, KILN_RAISED_FOR_BUDGET = 2, KILN_RAISED_FOR_MISSING_RANGE = 3 };
+enum {
+  KILN_RAISED_FOR_OVERFLOW = 1,
+  KILN_RAISED_FOR_BUDGET = 2,
+  KILN_RAISED_FOR_MISSING_RANGE = 3,
+  KILN_RAISED_FOR_SPEED = 4
+};
 
 typedef struct kiln_raised_layer {
   kiln_string name;

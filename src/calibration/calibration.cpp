@@ -4,6 +4,7 @@
 #include "calibration/overflow.h"
 #include "calibration/overrides.h"
 #include "calibration/ranges.h"
+#include "calibration/speed.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
 #include "onnx/calibration_cache.h"
@@ -75,8 +76,8 @@ std::vector<std::string> tensors_to_quantize(const Source& source) {
   return std::move(survey.tensors);
 }
 
-void learn_from_data(Source& source, const Options& options, const std::vector<std::string>& quantized) {
-  const Samples samples(source, options);
+void learn_from_data(Source& source, const Options& options, const Samples& samples,
+                     const std::vector<std::string>& quantized) {
   const std::vector<Probe> probes = probes_of(source);
   const Observer observer(source, samples, probes, quantized);
   const TensorRanges extremes = observer.extremes();
@@ -105,7 +106,9 @@ void calibrate(Source& source, const EngineOptions& given, const Options& option
     read_cache(source, *options.cache);
     quantized.clear();
   }
-  if (options.has_data()) learn_from_data(source, options, quantized);
+  const auto samples = options.has_data() ? std::make_unique<const Samples>(source, options) : nullptr;
+  if (samples) learn_from_data(source, options, *samples, quantized);
+  if (const LayerTimer timer = gpu_timer(source, options, samples.get())) raise_slow_layers(source, timer);
 }
 
 }  // namespace kiln::calibration

@@ -7,7 +7,12 @@
 namespace kiln {
 
 std::string_view name_of(RaiseCause cause) {
-  return cause == RaiseCause::Overflow ? "overflow" : cause == RaiseCause::Budget ? "budget" : "missing range";
+  switch (cause) {
+    case RaiseCause::Overflow: return "overflow";
+    case RaiseCause::Budget: return "budget";
+    case RaiseCause::MissingRange: return "missing range";
+    default: return "speed";
+  }
 }
 
 void raise_layer(EngineOptions& options, RaisedLayer layer) {

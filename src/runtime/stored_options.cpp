@@ -54,7 +54,8 @@ float real_number(const Json& json) {
 }
 
 RaiseCause cause_named(const std::string& name) {
-  for (const RaiseCause cause : {RaiseCause::Overflow, RaiseCause::Budget, RaiseCause::MissingRange}) {
+  for (const RaiseCause cause :
+       {RaiseCause::Overflow, RaiseCause::Budget, RaiseCause::MissingRange, RaiseCause::Speed}) {
     if (name_of(cause) == name) return cause;
   }
   fail(ErrorCode::InvalidModel, "the cause '{}' is unknown", name);
@@ -111,7 +112,7 @@ void read_precisions(const Json& json, EngineOptions& options) {
 /// Leaves only the overrides and findings that mean something in another precision.
 void carry_over(EngineOptions& kept, Precision precision) {
   lower_layers(kept, [&](const RaisedLayer& layer) {
-    return precision < Precision::Fp16 || layer.cause == RaiseCause::Budget;
+    return precision < Precision::Fp16 || layer.cause == RaiseCause::Budget || layer.cause == RaiseCause::Speed;
   });
   kept.calibration.accuracy = {};
   for (LayerPrecision& entry : kept.layer_precisions) entry.precision = std::min(entry.precision, precision);

@@ -16,6 +16,9 @@ public enum RaiseCause
 
     /// <summary>The calibration cache lacks one of its tensors.</summary>
     MissingRange = 3,
+
+    /// <summary>FP16 is as fast on the GPU that built the engine.</summary>
+    Speed = 4,
 }
 
 /// <summary>A layer that the builder made more exact than its engine.</summary>
