@@ -53,7 +53,9 @@ Dataflow::Dataflow(const GraphProto& graph, const ConvertedModel& converted)
     : converted_(converted), nodes_(live_nodes(graph)) {
   for (const ValueInfoProto& output : graph.outputs) outputs_.insert(output.name);
   for (const NodeProto* node : nodes_) {
-    for (const Name output : node->outputs) producers_[output] = node;
+    for (const Name output : node->outputs) {
+      if (!output.empty()) producers_[output] = node;
+    }
     if (is_one_of(*node, {"Shape", "Size"})) continue;
     for (const Name input : names_read_by(*node)) readers_[input].push_back(node);
   }

@@ -94,6 +94,24 @@ internal static class CalibrationTests
         Assert.True(Math.Abs(outputs[0].ToArray<float>()[0] - 9) < 0.05);
     }
 
+    public static void ADebugTensorShowsItsRoundedValues()
+    {
+        using var engine = Engine.Load(Chain(1), new()
+        {
+            Device = Device.Cpu,
+            Precision = Precision.Int8,
+            Ranges = { ["x"] = (0, 1), ["a"] = (0, 51) },
+            DebugTensors = { "a" },
+        });
+        using EngineContext context = engine.CreateContext();
+        var heard = new Dictionary<string, Tensor>();
+        context.DebugListener = heard.Add;
+        context.SetInput("x", Tensor.From([1f, 0.33f], 1, 2));
+        context.SetOutput("y", new float[2]);
+        context.Run();
+        Assert.Near(0.4, heard["a"].ToArray<float>()[1]);
+    }
+
     public static void CanBeCancelled()
     {
         using var source = new CancellationTokenSource();
