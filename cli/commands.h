@@ -69,6 +69,26 @@ struct BuildArguments {
   bool json = false;
 };
 
+struct VerifyArguments {
+  ModelArguments model;
+  VisionArguments vision;
+  std::vector<std::string> images;
+  std::vector<std::string> inputs;
+  std::string reference_device = "cpu";
+  std::string reference_precision = "fp32";
+  std::optional<std::string> reference_model;
+  std::vector<std::string> reference_outputs;
+  std::optional<std::string> record;
+  std::optional<std::string> baseline;
+  std::optional<std::string> max_error;
+  std::optional<std::string> min_agreement;
+  std::optional<std::string> max_score_difference;
+  std::optional<std::string> match_iou;
+  bool no_layers = false;
+  std::optional<std::string> report;
+  bool json = false;
+};
+
 struct TrtexecArguments {
   std::vector<std::string> flags;
 };
@@ -86,6 +106,7 @@ ExitStatus execute(const PredictArguments& arguments);
 ExitStatus execute(const RunArguments& arguments);
 ExitStatus execute(const BenchArguments& arguments);
 ExitStatus execute(const BuildArguments& arguments);
+ExitStatus execute(const VerifyArguments& arguments);
 ExitStatus execute(const TrtexecArguments& arguments);
 ExitStatus execute(const InspectArguments& arguments);
 ExitStatus execute(const DoctorArguments& arguments);

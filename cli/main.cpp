@@ -161,6 +161,50 @@ void add_bench_options(CLI::App& command, BenchArguments& bench) {
       ->type_name("DIR");
 }
 
+void add_reference_options(CLI::App& command, VerifyArguments& verify) {
+  // CLI11 takes an empty value for none, and the model would then pass by agreeing with itself.
+  const auto is_given = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return command.add_option(name, value, help)->check(is_given)->type_name(type)->group("The reference");
+  };
+  std::vector<CLI::Option*> earlier{
+      add("--reference-device", verify.reference_device, "DEVICE", "By default cpu"),
+      add("--reference-precision", verify.reference_precision, "PRECISION", "By default fp32"),
+      add("--reference-model", verify.reference_model, "MODEL", "By default the same model")};
+  for (CLI::Option* instead :
+       {add("--reference-output", verify.reference_outputs, "[NAME=]FILE",
+            "A saved output, in a .npy or .pb file"),
+        add("--baseline", verify.baseline, "DIR", "Repeat a recorded run, and compare with its results"),
+        add("--record", verify.record, "DIR", "Save this run as a baseline, in a new or empty folder")}) {
+    for (CLI::Option* other : earlier) instead->excludes(other);
+    earlier.push_back(instead);
+  }
+}
+
+void add_verify_options(CLI::App& command, VerifyArguments& verify) {
+  add_input_option(command, verify.inputs);
+  command.add_option("IMAGE", verify.images, "Images, and folders of them; with neither, inputs are random")
+      ->excludes("--input")
+      ->excludes("--shape")
+      ->type_name("");
+  add_reference_options(command, verify);
+  const auto add_limit = [&](const char* name, std::optional<std::string>& value, const char* help) {
+    command.add_option(name, value, help)->type_name("X")->group("Limits (by default, to suit the precision)");
+  };
+  add_limit("--max-error", verify.max_error, "Of an output: its difference's L2 norm over the reference's");
+  add_limit("--min-agreement", verify.min_agreement, "Of top-1, boxes, masks, keypoints, Dice and mIoU");
+  add_limit("--max-score-difference", verify.max_score_difference, "Of a class or a detection");
+  add_limit("--match-iou", verify.match_iou, "The least overlap of boxes that are one object; by default 0.8");
+  command.add_flag("--no-layers", verify.no_layers, "Measure neither the error nor the time of each layer");
+  command.add_option("--report", verify.report, "Also write one HTML page")
+      ->excludes("--record")
+      ->type_name("FILE");
+  for (const VisionOption& option : vision_options()) {
+    if (option.name != "--top-k" && option.name != "--min-area")
+      add_vision_option(command, option, verify.vision);
+  }
+}
+
 /// Adds a command that, once parsed, executes `arguments` and sets `status`.
 template <class Arguments>
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, Arguments& arguments,
@@ -197,6 +241,10 @@ ExitStatus parse_and_execute(int argc, char** argv) {
   BenchArguments bench;
   add_bench_options(add_command(app, "bench", "Measure a model's latency and throughput", bench, status),
                     bench);
+
+  VerifyArguments verify;
+  add_verify_options(
+      add_command(app, "verify", "Compare a model with a reference or a baseline", verify, status), verify);
 
   InspectArguments inspect;
   add_preprocessing_options(

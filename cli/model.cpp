@@ -14,16 +14,6 @@
 namespace kiln::cli {
 namespace {
 
-Device parse_device(std::string_view text) {
-  if (text == "auto") return {DeviceKind::Auto};
-  if (text == "cpu") return {DeviceKind::Cpu};
-  if (text == "cuda") return {DeviceKind::Cuda};
-  if (constexpr std::string_view prefix = "cuda:"; text.starts_with(prefix)) {
-    if (const auto index = parse_count<int>(text.substr(prefix.size()))) return {DeviceKind::Cuda, *index};
-  }
-  reject("--device", text, "auto, cpu, cuda or cuda:N");
-}
-
 Precision precision_of(const ModelArguments& arguments) {
   return arguments.precision.empty() ? Precision::Default : parse_precision("--precision", arguments.precision);
 }
@@ -37,7 +27,7 @@ void show_log(bool verbose) {
 
 template <class Model>
 void report(const ModelArguments& arguments, const Model& model) {
-  if (parse_device(arguments.device).kind == DeviceKind::Auto) {
+  if (parse_device("--device", arguments.device).kind == DeviceKind::Auto) {
     fmt::print(stderr, "kiln: chose {} ({}): {}\n", device_id(model.device()), model.device_name(),
                model.device_reason());
   }
@@ -50,6 +40,16 @@ void report(const ModelArguments& arguments, const Model& model) {
 
 }  // namespace
 
+Device parse_device(std::string_view option, std::string_view text) {
+  if (text == "auto") return {DeviceKind::Auto};
+  if (text == "cpu") return {DeviceKind::Cpu};
+  if (text == "cuda") return {DeviceKind::Cuda};
+  if (constexpr std::string_view prefix = "cuda:"; text.starts_with(prefix)) {
+    if (const auto index = parse_count<int>(text.substr(prefix.size()))) return {DeviceKind::Cuda, *index};
+  }
+  reject(option, text, "auto, cpu, cuda or cuda:N");
+}
+
 ModelKind kind_of(const ModelArguments& arguments) { return model_kind(to_path(arguments.path)); }
 
 EngineOptions engine_options(const ModelArguments& arguments, ProgressBar& bar) {
@@ -58,7 +58,7 @@ EngineOptions engine_options(const ModelArguments& arguments, ProgressBar& bar) 
     throw_if_interrupted();
     if (draws) bar.draw(stage, done, total);
   };
-  EngineOptions options{.device = parse_device(arguments.device),
+  EngineOptions options{.device = parse_device("--device", arguments.device),
                         .precision = precision_of(arguments),
                         .threads = arguments.threads,
                         .optimization_level = arguments.optimization_level,

@@ -27,6 +27,8 @@ struct ModelArguments {
   VisionArguments preprocessing;  ///< For calibration images, in a command that has no other use for images.
 };
 
+Device parse_device(std::string_view option, std::string_view text);
+
 ModelKind kind_of(const ModelArguments& arguments);
 
 /// What the user did not set stays unset, so that a plan supplies it. The library's log now goes to standard

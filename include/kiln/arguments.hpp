@@ -20,6 +20,19 @@ inline kiln_optional_size to_c(std::optional<Size> size) {
   return size ? kiln_optional_size{1, {size->width, size->height}} : kiln_optional_size{};
 }
 
+inline kiln_predict_options to_c(const PredictOptions& options) {
+  kiln_predict_options raw{};
+  check(kiln_predict_options_init(&raw, sizeof(raw)));
+  raw.confidence = to_c(options.confidence);
+  raw.iou = to_c(options.iou);
+  raw.class_agnostic = options.class_agnostic ? 1 : 0;
+  raw.top_k = options.top_k;
+  raw.tiled = options.tiled ? 1 : 0;
+  raw.tile_size = to_c(options.tile_size);
+  raw.tile_overlap = to_c(options.tile_overlap);
+  return raw;
+}
+
 /// All of a predictor's options but its engine's.
 class VisionArguments {
  public:

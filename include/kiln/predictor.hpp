@@ -66,6 +66,9 @@ class Predictor {
   /// The precision in use; never Precision::Default.
   Precision precision() const noexcept { return static_cast<Precision>(info_.precision); }
 
+  /// For the C ABI. It lives as long as any copy of this predictor.
+  const kiln_predictor* native_handle() const noexcept { return handle_.get(); }
+
   CalibrationInfo calibration() const {
     return abi::calibration_of<kiln_predictor>(kiln_predictor_get_calibration, handle_.get());
   }
@@ -79,7 +82,7 @@ class Predictor {
     std::vector<kiln_image_view> views;
     views.reserve(pictures.size());
     for (const Image& picture : pictures) views.push_back(picture.view());
-    const kiln_predict_options raw = to_c(options);
+    const kiln_predict_options raw = abi::to_c(options);
     std::vector<kiln_prediction*> handles(views.size());
     // Reserved first, so that nothing can throw while a handle has no owner.
     std::vector<std::unique_ptr<kiln_prediction, void (*)(kiln_prediction*)>> owners;
@@ -181,19 +184,6 @@ class Predictor {
     kiln_predictor* handle = nullptr;
     abi::check(call(handle_.get(), source, size, &handle));
     return Predictor({handle, kiln_predictor_release});
-  }
-
-  static kiln_predict_options to_c(const PredictOptions& options) {
-    kiln_predict_options raw{};
-    abi::check(kiln_predict_options_init(&raw, sizeof(raw)));
-    raw.confidence = abi::to_c(options.confidence);
-    raw.iou = abi::to_c(options.iou);
-    raw.class_agnostic = options.class_agnostic ? 1 : 0;
-    raw.top_k = options.top_k;
-    raw.tiled = options.tiled ? 1 : 0;
-    raw.tile_size = abi::to_c(options.tile_size);
-    raw.tile_overlap = abi::to_c(options.tile_overlap);
-    return raw;
   }
 
   std::shared_ptr<kiln_predictor> handle_;

@@ -35,6 +35,8 @@ std::vector<std::string> names_from_c(const kiln_string* entries, size_t count, 
   return names;
 }
 
+}  // namespace
+
 Progress progress_from_c(kiln_progress_fn callback, void* user) {
   if (!callback) return {};
   return [=](std::string_view stage, int done, int total) {
@@ -43,8 +45,6 @@ Progress progress_from_c(kiln_progress_fn callback, void* user) {
     if (callback(user, &text, done, total) != 0) fail(ErrorCode::Cancelled, "the load was cancelled");
   };
 }
-
-}  // namespace
 
 EngineOptions options_from_c(const kiln_engine_options* options, const vision::PredictorOptions* predictor) {
   const kiln_engine_options given = options ? widened(options, kName, kDefaults) : kDefaults;

@@ -10,4 +10,6 @@ namespace kiln::capi {
 EngineOptions options_from_c(const kiln_engine_options* options,
                              const vision::PredictorOptions* predictor = nullptr);
 
+Progress progress_from_c(kiln_progress_fn callback, void* user);
+
 }  // namespace kiln::capi

@@ -1,4 +1,4 @@
-#include "vision/predictor.h"
+#include "capi/predictor.h"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ struct kiln_predictor {
   CalibrationView calibration{predictor->engine().source().options};
 };
 
-static const vision::Predictor& predictor_of(const kiln_predictor* handle) {
+const vision::Predictor& kiln::capi::predictor_of(const kiln_predictor* handle) {
   return *required(handle, "predictor").predictor;
 }
 

@@ -8,6 +8,7 @@ namespace kiln::capi {
 namespace {
 
 using namespace vision;
+using capi::if_set;
 
 constexpr StructName kPredictorName{"kiln_predictor_options", "kiln_predictor_options_init"};
 constexpr kiln_predictor_options kPredictorDefaults{.struct_size = sizeof(kiln_predictor_options),
@@ -26,10 +27,6 @@ Enum choice(int32_t number, Enum last, std::string_view option) {
 }
 
 std::optional<int> if_set(kiln_optional_int given) {
-  return given.is_set ? std::optional(given.value) : std::nullopt;
-}
-
-std::optional<float> if_set(kiln_optional_float given) {
   return given.is_set ? std::optional(given.value) : std::nullopt;
 }
 
