@@ -24,7 +24,7 @@ class Scale {
     const auto [least, most] = std::ranges::minmax(values);
     if (logarithmic_) {
       high_ = std::ceil(std::log10(most));
-      low_ = std::max(std::ceil(std::log10(least)) - 1, high_ - kMostDecades);
+      low_ = std::max(std::floor(std::log10(least)) - 1, high_ - kMostDecades);
       steps_ = static_cast<int>(high_ - low_);
     } else {
       const double decade = std::pow(10, std::floor(std::log10(most)));

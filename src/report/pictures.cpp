@@ -30,8 +30,10 @@ std::string base64(std::string_view bytes) {
 
 std::string label_of(const Prediction& prediction, int class_id) {
   const auto& labels = prediction.labels;
-  return labels && static_cast<size_t>(class_id) < labels->size() ? (*labels)[class_id]
-                                                                  : std::to_string(class_id);
+  const std::string number = std::to_string(class_id);
+  const bool is_named =
+      labels && static_cast<size_t>(class_id) < labels->size() && (*labels)[class_id] != number;
+  return is_named ? (*labels)[class_id] : "class " + number;
 }
 
 /// In words, because an overlay's font lacks many scripts.

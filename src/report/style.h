@@ -34,6 +34,7 @@ summary { margin-top: .8rem; cursor: pointer; font-weight: 600; }
 table { width: 100%; margin: .7rem 0; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: top; }
 th { font-size: .85rem; overflow-wrap: normal; }
+#measures, #outputs table { max-width: 38rem; }
 tr, figure, .picture { break-inside: avoid; }
 .number { width: 1%; text-align: right; white-space: nowrap; }
 .key { width: 7rem; color: var(--faint); overflow-wrap: normal; }
@@ -64,6 +65,8 @@ figcaption { font-size: .85rem; }
   th, td { padding: .3rem .25rem; }
   .key { width: 1%; }
   .gauge { width: 12%; }
+  .sides { flex-direction: column; }
+  .sides figure { flex: none; }
 }
 @media print {
   body { max-width: none; padding: 0; font-size: 10pt; }

@@ -59,7 +59,8 @@ Html facts_of(const Engine& engine, const Timings& timings) {
                             milliseconds_text(most)));
   }
   if (layers > 0)
-    add("Layers", fmt::format("{}, each with its median over {} runs", layers, timings.layers.size() / layers));
+    add("Layers",
+        fmt::format("{}, each with its median time out of {}", layers, timings.layers.size() / layers));
   add("Memory", fmt::format("{:.1f} MiB of weights, {:.1f} MiB of activations", megabytes(report.weight_bytes),
                             megabytes(report.memory.bytes)));
   return html("<table id=\"facts\"><tbody>\n{}</tbody></table>\n", rows);

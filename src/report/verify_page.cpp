@@ -38,7 +38,7 @@ Html bullets_of(std::string_view id, const std::vector<std::string>& lines) {
 Html header_of(const Result& result) {
   Html findings;
   for (const Finding& finding : result.findings) {
-    findings += html(R"(<p class="finding"><a href="#error-{}">{}</a> {}</p>)", finding.layer + 1,
+    findings += html(R"(<p class="finding"><a href="#error-{}">{}</a><br>{}</p>)", finding.layer + 1,
                      finding.message, finding.remedy);
   }
   const size_t count = result.samples.size();
@@ -139,7 +139,7 @@ Html errors_of(const Result& result) {
   }
   return html(R"(<section id="errors"><h2>Error by layer</h2>
 <p class="note">An error is the L2 norm of the difference over that of the reference. A layer adds the part that its
-inputs did not have. Bars show the error, on a logarithmic scale.</p>
+inputs did not have. A NaN on both sides is no error. Bars show the error, on a logarithmic scale that a NaN fills.</p>
 {}</section>
 )",
               layer_list(list));

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
 
-VOID = {"meta", "img"}
+VOID = {"meta", "img", "br"}
 
 
 @dataclass
