@@ -116,7 +116,7 @@ public abstract unsafe partial class Predictor : IDisposable
         _ => nameof(Detector),
     };
 
-    private protected static NativePredictOptions CallOptions(float? confidence, Tiling? tiling)
+    internal static NativePredictOptions CallOptions(float? confidence, Tiling? tiling)
     {
         Interop.Check(Interop.kiln_predict_options_init(out var native, (nuint)sizeof(NativePredictOptions)));
         native.Confidence = NativeOptionalFloat.Of(confidence);
