@@ -17,6 +17,13 @@
 namespace kiln::verify {
 namespace {
 
+Tensor from_bits(const Tensor& bits, const nlohmann::json& onnx_type) {
+  const std::optional<DType> dtype = dtype_from_onnx(whole_number(onnx_type, 1, INT32_MAX));
+  if (!dtype || size_of(*dtype) != size_of(bits.dtype()))
+    fail(ErrorCode::InvalidArgument, "it is damaged: a tensor's file does not fit its type");
+  return {*dtype, bits.shape(), bits.data(), std::make_shared<const Tensor>(bits)};
+}
+
 /// A baseline's manifest, checked, and its tensors. Its images are read when they are needed.
 struct Baseline {
   struct StoredImage {
@@ -58,7 +65,9 @@ struct Baseline {
     NamedTensors tensors;
     for (const nlohmann::json& entry : list) {
       const std::string file = entry.at("file");
-      tensors.emplace_back(entry.at("name"), parse_npy(folder.read(file), file));
+      const Tensor saved = parse_npy(folder.read(file), file);
+      tensors.emplace_back(entry.at("name"),
+                           entry.contains("onnx_type") ? from_bits(saved, entry["onnx_type"]) : saved);
     }
     return tensors;
   }

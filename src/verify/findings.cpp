@@ -49,7 +49,10 @@ void find_overflow(const Source& candidate, std::span<const Probe> probes, Resul
   const auto raise = [&](const std::string& layer) {
     if (std::ranges::count(to_raise, layer) == 0) to_raise.push_back(layer);
   };
-  for (const size_t i : large) {
+  constexpr size_t kMostNamed = 12;
+  size_t named = 0;
+  while (named < large.size() && to_raise.size() < kMostNamed) {
+    const size_t i = large[named++];
     raise(probes[i].layer);
     std::ranges::for_each(probes[i].readers, raise);
   }
@@ -62,8 +65,8 @@ void find_overflow(const Source& candidate, std::span<const Probe> probes, Resul
        fmt::format("Layer '{}' is the first to pass FP16's range: it reaches {:.6g}, which {} at 65504.",
                    first.name, first.error.largest_value(),
                    matters && on_gpu ? "is clamped" : "FP16 on a GPU would clamp"),
-       fmt::format("Keep the large values in FP32 with {}, or give --calibrate to let the builder do so.",
-                   raising(to_raise, "fp32"))});
+       fmt::format("Give --calibrate to let the builder mend it, or keep the large values in FP32{} with {}",
+                   named < large.size() ? ", starting" : "", raising(to_raise, "fp32"))});
   if (matters)
     result.measures.push_back({"overflows", "layers past FP16's range", static_cast<double>(large.size()), 0});
 }
@@ -87,15 +90,19 @@ void find_not_finite(Result& result) {
                              shared ? "The precision is not the cause: check the model and its inputs." : ""});
 }
 
-std::string remedy_for_error(const LayerError& layer, const Result& result) {
+std::string remedy_for_error(const Probe& probe, const Result& result) {
   const std::string& precision = result.candidate.precision;
   if (result.reference.model_hash != result.candidate.model_hash)
     return "Compare its weights in the two models.";
   if (precision == "fp32") return {};
-  return fmt::format("Try {}.", raising({layer.name}, precision == "int8" ? "fp16" : "fp32"));
+  // The result is still rounded for the layers that read it.
+  const std::string_view finer = precision == "int8" ? "fp16" : "fp32";
+  const std::string alone = fmt::format("Try {}", raising({probe.layer}, finer));
+  return probe.readers.empty() ? alone
+                               : fmt::format("{}, and then also {}", alone, raising(probe.readers, finer));
 }
 
-void find_divergence(Result& result) {
+void find_divergence(std::span<const Probe> probes, Result& result) {
   const double noise = usual_error(result) / 2;
   auto layer = std::ranges::find_if(result.layers, [&](const LayerError& each) {
     return each.added > noise && each.added >= each.error.relative() / 2;
@@ -112,7 +119,7 @@ void find_divergence(Result& result) {
        fmt::format("Layer '{}' {}: the relative error rises there from {:.2g} to {:.2g}.", layer->name,
                    jumps ? "is the first to diverge" : "adds the most to an error that grows gradually",
                    error - layer->added, error),
-       overflows ? "" : remedy_for_error(*layer, result)});
+       overflows ? "" : remedy_for_error(probes[layer - result.layers.begin()], result)});
 }
 
 }  // namespace
@@ -121,7 +128,7 @@ void add_findings(const Source& candidate, std::span<const Probe> probes, Result
   if (result.layers.empty()) return;
   find_overflow(candidate, probes, result);
   find_not_finite(result);
-  find_divergence(result);
+  find_divergence(probes, result);
 }
 
 }  // namespace kiln::verify

@@ -102,7 +102,7 @@ Bytes FolderReader::read_inside(const std::string& name) const {
 }
 
 Bytes FolderReader::read(const std::string& name) const {
-  const Bytes file = read_inside(name);
+  Bytes file = read_inside(name);
   if (manifest_.at("files").at(name) != hash_of(file.data))
     fail(ErrorCode::InvalidArgument, "'{}' has changed since it was recorded", name);
   return file;

@@ -27,10 +27,15 @@ Json manifest_for(const Engine& engine, const Options& options) {
 
 Json store_tensors(const NamedTensors& tensors, std::string_view part, FolderWriter& folder) {
   Json list = Json::array();
-  for (const auto& entry : tensors) {
-    const auto save = [&](const Path& path) { save_npy(entry.second, path); };
-    list.push_back(
-        {{"name", entry.first}, {"file", folder.add(fmt::format("{}/{}.npy", part, list.size()), save)}});
+  for (const auto& [name, tensor] : tensors) {
+    // NumPy lacks these types, so their bits are saved.
+    const bool as_bits = tensor.dtype() == DType::BF16 || is_narrow(tensor.dtype());
+    const DType bits = size_of(tensor.dtype()) == 1 ? DType::U8 : DType::U16;
+    const Tensor saved(as_bits ? bits : tensor.dtype(), tensor.shape(), tensor.data(), nullptr);
+    const std::string file = folder.add(fmt::format("{}/{}.npy", part, list.size()),
+                                        [&](const Path& path) { save_npy(saved, path); });
+    list.push_back({{"name", name}, {"file", file}});
+    if (as_bits) list.back()["onnx_type"] = static_cast<int>(tensor.dtype());
   }
   return list;
 }

@@ -60,6 +60,10 @@ Json samples_of(const Result& result) {
   return list;
 }
 
+bool disagrees(const SampleResult& sample) {
+  return sample.agreement && (sample.agreement->score() < 1 || sample.agreement->largest_score_difference > 0);
+}
+
 std::string line_for(const Origin& origin) {
   if (origin.device.empty()) return origin.title;
   return fmt::format("{} ({}), {}", origin.title, origin.device_name, origin.model);
@@ -122,7 +126,7 @@ std::string summary_of(const Result& result) {
     add(finding.message);
     if (!finding.remedy.empty()) add("  " + finding.remedy);
   }
-  if (!result.passed() && result.worst.size() > 1)
+  if (!result.passed() && result.worst.size() > 1 && disagrees(result.samples[result.worst[0].sample]))
     add(fmt::format("The worst image is '{}'.", result.samples[result.worst[0].sample].name));
   return text + (result.passed() ? "Passed." : "FAILED.");
 }

@@ -75,6 +75,7 @@ Fields reals_as(const Stored& list) {
 
 ClassScore read_class(const Stored& json) {
   const ClassScore read{whole_number(json.at("class"), 0, kMostLabels), stored_real(json.at("score"))};
+  // A prediction has no score that is NaN, so null stands for infinity.
   return {read.class_id, std::isnan(read.score) ? FLT_MAX : read.score};
 }
 

@@ -64,8 +64,8 @@ Result start_comparison(const Engine& reference, const Engine& candidate) {
   Result result{origin_of(reference), origin_of(candidate)};
   if (result.reference.title == result.candidate.title &&
       result.reference.model_hash == result.candidate.model_hash) {
-    result.notes.push_back(fmt::format("Both sides are the same model on {}, so they are bound to agree.",
-                                       result.candidate.title));
+    result.notes.push_back(fmt::format(
+        "Both sides are the same model on {}, so their results are bound to agree.", result.candidate.title));
   }
   return result;
 }

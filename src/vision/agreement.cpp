@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/narrow.h"
 #include "vision/outlines.h"
 
 namespace kiln::vision {
@@ -61,11 +62,14 @@ double box_iou_of(const Detection& a, const Detection& b) {
     const double both = std::min({area_of(intersection(first, second)), area_of(first), area_of(second)});
     if (area_of(first) + area_of(second) > 0) return over_union(both, area_of(first), area_of(second));
   }
-  if (area_of(a.box) + area_of(b.box) > 0)
-    return over_union(area_of(intersection(a.box, b.box)), area_of(a.box), area_of(b.box));
   // Clipping leaves no area of a box in a letterbox's padding. A pixel's margin lets two of those meet.
-  const auto grown = [](const Box& box) { return Box{box.x1 - 1, box.y1 - 1, box.x2 + 1, box.y2 + 1}; };
-  return box_iou_of({.box = grown(a.box)}, {.box = grown(b.box)});
+  const float margin = area_of(a.box) + area_of(b.box) > 0 ? 0 : 1;
+  const auto grown = [&](const Box& box) {
+    return Box{box.x1 - margin, box.y1 - margin, box.x2 + margin, box.y2 + margin};
+  };
+  const double sum = area_of(grown(a.box)) + area_of(grown(b.box));
+  const double both = area_of(intersection(grown(a.box), grown(b.box)));
+  return sum > 0 ? both / (sum - both) : 0;
 }
 
 double mask_iou_of(const InstanceMask& a, const InstanceMask& b) {
@@ -213,6 +217,8 @@ TensorError& TensorError::operator+=(const TensorError& other) {
 }
 
 TensorError error_between(const Tensor& reference, const Tensor& candidate) {
+  if (is_narrow(reference.dtype())) return error_between(decoded(reference), candidate);
+  if (is_narrow(candidate.dtype())) return error_between(reference, decoded(candidate));
   TensorError error{.shapes_differ = reference.shape() != candidate.shape()};
   std::vector<double> wanted;
   std::vector<double> got;

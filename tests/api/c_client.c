@@ -6,6 +6,7 @@
 #include "kiln/kiln.h"
 #include "kiln/operator.h"
 #include "kiln/report.h"
+#include "kiln/verify.h"
 #include "kiln/vision.h"
 
 kiln_status add_in_c(const void* model, size_t model_size, float sum[3]) {

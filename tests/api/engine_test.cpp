@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fixtures.h"
+#include "kiln/verify.hpp"
 
 namespace kiln::testing {
 namespace {
@@ -26,6 +27,22 @@ class EngineTest : public ::testing::Test {
   const Tensor a_ = floats({1, 2, 3, 4, 5, 6}, {2, 3});
   const Tensor b_ = floats({10, 20, 30}, {3});
 };
+
+TEST_F(EngineTest, IsVerifiedAgainstAnotherModel) {
+  const TempFolder folder;
+  const Engine reference = load_scaled_softmax();
+  reference.save(folder / "reference.kiln");
+  const Engine doubled = reference.refit({{"w", floats({2, 4, 6}, {3})}});
+  const Verification found = Verification::of(doubled, {.reference_model = folder / "reference.kiln"});
+  EXPECT_FALSE(found.passed());
+  EXPECT_EQ(found.measures().at(0).limit, 0.0001);
+  EXPECT_NEAR(found.layers().at(0).added_error, 1, 1e-6);
+  EXPECT_EQ(found.diverging_layer().value_or(VerifiedLayer()).name, found.layers().at(0).name);
+  EXPECT_FALSE(found.overflowing_layer() || found.not_finite_layer());
+
+  const auto stop = [](std::string_view, int, int) { throw std::range_error("stop"); };
+  EXPECT_THROW(Verification::of(doubled, {.progress = stop}), std::range_error);
+}
 
 TEST_F(EngineTest, DescribesTheModel) {
   const Engine engine = load({.shapes = {{"a", {4, 3}}}});

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import INPUTS, A, assert_refused, device, kiln, workspace  # noqa: F401
+from command import INPUTS, A, assert_refused, device, kiln, save_model, workspace  # noqa: F401
 from parity import ROOT
 from verified_models import FAULTS, TASKS, X, contents, failed, save_chain, save_vision_models, spoil, value, verify
 
@@ -59,6 +59,14 @@ def test_the_pinned_baseline_of_tensors() -> None:
     result = verify(f"model.onnx --baseline {PINNED / 'tensors'}")
     assert [output["name"] for output in result["outputs"]] == ["y", "top"]
     assert result["measures"]["error"]["limit"] == 0.001
+
+
+def test_a_baseline_keeps_a_type_that_numpy_lacks() -> None:
+    for name, op in ("sum", "Add"), ("product", "Mul"):
+        save_model(f"{name}.onnx", f"g (bfloat16[4] x) => (bfloat16[4] y) {{ y = {op}(x, x) }}")
+    record("sum.onnx")
+    assert value(verify("sum.onnx --baseline base"), "error") == 0
+    assert failed(verify("product.onnx --baseline base", 1)) == {"error"}
 
 
 def test_a_baseline_repeats_its_options() -> None:

@@ -1,5 +1,6 @@
 """`kiln verify` against a second engine and against saved outputs."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,8 @@ def test_int8_blames_the_layer_that_adds_the_error_and_not_those_that_round() ->
     assert good["findings"] == {}
     finding = verify(f"{arguments} --range rc=0,0.1", 1)["findings"]["diverges"]
     assert finding["layer"] == "c"
-    assert "c=fp16" in finding["remedy"]
+    remedy = " ".join(re.findall(r"--layer-precision '\w+=fp16'", finding["remedy"]))
+    assert verify(f"{arguments} --range rc=0,0.1 {remedy}")["findings"] == {}
 
 
 def test_the_first_layer_to_give_nan_is_named() -> None:
@@ -141,6 +143,17 @@ def test_boxes_are_matched_by_overlap_and_may_straddle_the_confidence() -> None:
     result = verify(f"{arguments} --min-agreement 0.6")
     assert value(result, "boxes") == pytest.approx(2 / 3)
     assert [result["samples"][0][key] for key in ("detections", "missing", "extra")] == [2, 1, 0]
+
+
+def test_boxes_with_no_area_pair_only_where_they_meet() -> None:
+    save_vision_models()
+    spoil("detect.onnx", "rest", row_plus(2, -8))
+    Path("spoiled.onnx").rename("thin.onnx")
+    assert value(verify("thin.onnx scene.png"), "box_iou") == 1
+    spoil("thin.onnx", "rest", row_plus(0, 5))
+    assert value(verify("spoiled.onnx scene.png --reference-model thin.onnx", 1), "boxes") == 0
+    spoil("detect.onnx", "rest", row_plus(2, -16))
+    verify("spoiled.onnx scene.png --min-agreement 0")
 
 
 def test_dice_and_miou_are_numpys() -> None:
