@@ -85,6 +85,7 @@ enum class RaiseCause : kiln_raise_cause {
   Budget = KILN_RAISED_FOR_BUDGET,
   MissingRange = KILN_RAISED_FOR_MISSING_RANGE,  ///< The calibration cache lacks one of its tensors.
   Speed = KILN_RAISED_FOR_SPEED,                 ///< FP16 is as fast on the GPU that built the engine.
+  Sensitivity = KILN_RAISED_FOR_SENSITIVITY,     ///< It is one of a few early layers that make most error.
 };
 
 struct RaisedLayer {

@@ -1,6 +1,7 @@
 #include "calibration/calibration.h"
 
 #include "calibration/budget.h"
+#include "calibration/early_layers.h"
 #include "calibration/overflow.h"
 #include "calibration/overrides.h"
 #include "calibration/ranges.h"
@@ -83,8 +84,12 @@ void learn_from_data(Source& source, const Options& options, const Samples& samp
   const TensorRanges extremes = observer.extremes();
   source.options.calibration.samples = samples.size();
   if (!quantized.empty()) add_ranges(source.options, observer.ranges(extremes, options), method_name(options));
-  mend_overflow(source, probes, extremes);
-  if (options.budget) meet_budget(source, samples, probes, *options.budget);
+  mend_overflow(source, extremes);
+  if (options.budget) {
+    meet_budget(source, samples, probes, *options.budget);
+  } else if (source.options.precision == Precision::Int8) {
+    spare_early_layers(source, samples);
+  }
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr size_t kMostJudged = 64;
 constexpr size_t kMostGlanced = 8;
 
 /// At most `most` places, spread evenly over `count`.
-std::vector<size_t> spread(size_t count, size_t most) {
+std::vector<size_t> evenly(size_t count, size_t most) {
   std::vector<size_t> places(std::min(count, most));
   for (size_t i = 0; i < places.size(); ++i) places[i] = i * count / places.size();
   return places;
@@ -35,8 +35,9 @@ struct Reference {
 };
 
 template <class Result, class Run>
-std::vector<Reference<Result>> references_of(const Source& source, const Samples& samples, const Run& run) {
-  const std::vector<size_t> chosen = spread(samples.size(), kMostJudged);
+std::vector<Reference<Result>> references_of(const Source& source, const Samples& samples, size_t most,
+                                             const Run& run) {
+  const std::vector<size_t> chosen = evenly(samples.size(), most);
   std::vector<Reference<Result>> references;
   for (const size_t sample : chosen) {
     report_progress(source, "running in FP32", references.size(), chosen.size());
@@ -47,9 +48,11 @@ std::vector<Reference<Result>> references_of(const Source& source, const Samples
 
 class OutputJudge final : public Judge {
  public:
-  OutputJudge(const Source& source, const Samples& samples) : samples_(samples) {
+  OutputJudge(const Source& source, const Samples& samples, size_t most) : samples_(samples) {
     const auto engine = Engine::load(judged_trial_of(source, Precision::Fp32));
-    references_ = references_of<Outputs>(source, samples, [&](size_t sample) { return run(*engine, sample); });
+    references_ =
+        references_of<Outputs>(source, samples, most, [&](size_t sample) { return run(*engine, sample); });
+    for (size_t i = 0; i < engine->signature().outputs.size(); ++i) spreads_.push_back(spread_of(i));
   }
 
   std::string measure() const override { return "relative output error"; }
@@ -57,19 +60,39 @@ class OutputJudge final : public Judge {
   double loss(const Source& trial, bool quick) const override {
     const auto engine = Engine::load(trial);
     std::vector<vision::TensorError> errors(engine->signature().outputs.size());
-    for (const size_t place : spread(references_.size(), quick ? kMostGlanced : kMostJudged)) {
+    for (const size_t place : evenly(references_.size(), quick ? kMostGlanced : kMostJudged)) {
       const Outputs outputs = run(*engine, references_[place].sample);
       for (size_t i = 0; i < errors.size(); ++i)
         errors[i] += vision::error_between(references_[place].result[i], outputs[i]);
     }
     double worst = 0;
-    for (const vision::TensorError& error : errors)
-      worst = std::max(worst, error.is_finite() ? error.relative() : std::numeric_limits<double>::infinity());
+    for (size_t i = 0; i < errors.size(); ++i) {
+      if (!errors[i].is_finite()) return std::numeric_limits<double>::infinity();
+      worst = std::max(worst, errors[i].relative() / spreads_[i]);
+    }
     return worst;
   }
 
  private:
   using Outputs = std::vector<Tensor>;
+
+  /// An output's standard deviation over its root mean square, or 1 if it is constant. An offset, such as
+  /// logits often have, says nothing and must not make the error look small.
+  double spread_of(size_t output) const {
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    for (const Reference<Outputs>& reference : references_) {
+      for (const double value : reference.result[output].to_reals()) {
+        if (!std::isfinite(value)) continue;
+        count += 1;
+        sum += value;
+        squares += value * value;
+      }
+    }
+    const double share = squares > 0 ? 1 - sum * sum / (count * squares) : 0;
+    return share > 1e-9 ? std::sqrt(share) : 1;
+  }
 
   Outputs run(const Engine& engine, size_t sample) const {
     Outputs outputs;
@@ -79,6 +102,7 @@ class OutputJudge final : public Judge {
 
   const Samples& samples_;
   std::vector<Reference<Outputs>> references_;
+  std::vector<double> spreads_;
 };
 
 class TaskJudge final : public Judge {
@@ -89,8 +113,8 @@ class TaskJudge final : public Judge {
     task_ = predictor->task();
     match_ = {.confidence = task_ == vision::Task::Classify ? 0.5F : predictor->usual_confidence(),
               .iou = 0.5F};
-    references_ =
-        references_of<Prediction>(source, samples, [&](size_t sample) { return run(*predictor, sample); });
+    references_ = references_of<Prediction>(source, samples, kMostJudged,
+                                            [&](size_t sample) { return run(*predictor, sample); });
     for (size_t i = 0; i < references_.size(); ++i) {
       if (shows_something(references_[i].result)) telling_.push_back(i);
     }
@@ -110,7 +134,7 @@ class TaskJudge final : public Judge {
     double score_shifts = 0;
     double scored = 0;
     for (const size_t place :
-         spread(quick ? telling_.size() : references_.size(), quick ? kMostGlanced : kMostJudged)) {
+         evenly(quick ? telling_.size() : references_.size(), quick ? kMostGlanced : kMostJudged)) {
       const auto& [sample, wanted] = references_[quick ? telling_[place] : place];
       const Agreement one = agreement_between(wanted, run(*predictor, sample), match_);
       all += one;
@@ -158,7 +182,11 @@ std::unique_ptr<Judge> Judge::make(const Source& source, const Samples& samples)
         "of "
         "its outputs; check the preprocessing, and use images like those that it will see");
   }
-  return std::make_unique<OutputJudge>(source, samples);
+  return std::make_unique<OutputJudge>(source, samples, kMostJudged);
+}
+
+std::unique_ptr<Judge> Judge::glancing_at_outputs(const Source& source, const Samples& samples) {
+  return std::make_unique<OutputJudge>(source, samples, kMostGlanced);
 }
 
 Source judged_trial_of(const Source& source, Precision precision) {

@@ -9,6 +9,8 @@ class Judge {
  public:
   /// Uses the task's measure if there is one, and if FP32 finds something in the samples. They must outlive it.
   static std::unique_ptr<Judge> make(const Source& source, const Samples& samples);
+  /// Uses the relative output error, and only ever takes a quick look.
+  static std::unique_ptr<Judge> glancing_at_outputs(const Source& source, const Samples& samples);
   virtual ~Judge() = default;
 
   virtual std::string measure() const = 0;

@@ -19,10 +19,6 @@ bool is_cast(const Value& value) { return value.as<Map>() && value.as<Map>()->si
 
 bool only_moves(const Value& value) { return is_view(value) || value.as<Concat>() || is_cast(value); }
 
-std::string how_far(float magnitude) {
-  return fmt::format("{:.3g}, which is {:.3g} times FP16's largest value", magnitude, magnitude / kLargestHalf);
-}
-
 float largest_weight(const Value& constant) {
   float largest = 0;
   const Tensor weights = evaluate_constant(constant);
@@ -35,24 +31,21 @@ float largest_weight(const Value& constant) {
 /// A tensor that is too large for FP16.
 struct Excess {
   std::string tensor;
-  std::string layer;  ///< Empty for one of the model's inputs.
   float magnitude = 0;
 };
 
 class Mender {
  public:
-  Mender(Source& source, std::span<const Probe> probes, const TensorRanges& extremes) : source_(source) {
-    const auto add = [&](const std::string& tensor, const std::string& layer) {
-      const float magnitude = std::max(-extremes.at(tensor).low, extremes.at(tensor).high);
-      if (magnitude > kLargestSafe) excesses_[tensor] = {tensor, layer, magnitude};
-    };
-    for (const auto& [tensor, range] : extremes) add(tensor, {});
-    for (const Probe& probe : probes) add(probe.tensor, probe.layer);
+  Mender(Source& source, const TensorRanges& extremes) : source_(source) {
+    for (const auto& [tensor, range] : extremes) {
+      const float magnitude = std::max(-range.low, range.high);
+      if (magnitude > kLargestSafe) excesses_[tensor] = {tensor, magnitude};
+    }
   }
 
   /// Says whether it raised any layer.
   bool raise_layers(bool weighs) {
-    const size_t before = source_.options.calibration.raised.size();
+    const size_t before = count_;
     const Values nodes = nodes_at(source_, Precision::Fp16);
     const std::unordered_map<Value, const Excess*> holders = find_holders(nodes);
     for (const Value& node : nodes) {
@@ -61,13 +54,20 @@ class Mender {
         return value.dtype() == DType::F16 && holders.contains(value) ? holders.at(value) : nullptr;
       };
       if (const Excess* own = overflow_in(node))
-        raise(node, fmt::format("its result '{}' reaches {}", own->tensor, how_far(own->magnitude)), true);
+        raise(node, fmt::format("its result '{}' reaches", own->tensor), own->magnitude);
       for (const Value& input : node->inputs) {
-        if (const Excess* read = overflow_in(input)) raise_reader(node, *read);
+        if (const Excess* read = overflow_in(input))
+          raise(node, fmt::format("its input '{}' reaches", read->tensor), read->magnitude);
         if (weighs) check_weights(node, input);
       }
     }
-    return source_.options.calibration.raised.size() > before;
+    return count_ > before;
+  }
+
+  void warn() const {
+    if (count_ == 0) return;
+    log(LogLevel::Warning, "layer '{}' is raised to fp32: {}{}", worst_.name, worst_.reason,
+        count_ == 1 ? "" : fmt::format("; {} layers are raised for overflow in all", count_));
   }
 
  private:
@@ -88,42 +88,38 @@ class Mender {
     return holders;
   }
 
-  void raise_reader(const Value& node, const Excess& read) {
-    const bool is_news = !is_raised(read.layer);
-    raise(node,
-          fmt::format("it reads '{}', which reaches {}", read.tensor,
-                      is_news ? how_far(read.magnitude) : fmt::format("{:.3g}", read.magnitude)),
-          is_news);
-  }
-
   void check_weights(const Value& node, const Value& operand) {
     if (!operand->constant || operand.dtype() != DType::F16 || !is_cast(operand)) return;
     if (operand.input(0).dtype() != DType::F32) return;
     const float largest = largest_weight(operand.input(0));
-    if (largest > kLargestSafe) raise(node, "its weights reach " + how_far(largest), true);
+    if (largest > kLargestSafe) raise(node, "its weights reach", largest);
   }
 
-  bool is_raised(const std::string& layer) const {
-    const Precision precision = precision_of(layer, source_.options.layer_precisions);
-    return precision == Precision::Fp32 || precision == Precision::Tf32;
-  }
-
-  void raise(const Value& node, const std::string& reason, bool warns) {
-    if (node->label.empty() || is_raised(node->label)) return;
-    if (warns) log(LogLevel::Warning, "layer '{}' is raised to fp32: {}", node->label, reason);
-    raise_layer(source_.options, {node->label, Precision::Fp32, RaiseCause::Overflow, reason});
+  void raise(const Value& node, std::string_view what, float magnitude) {
+    const Precision precision = precision_of(node->label, source_.options.layer_precisions);
+    if (node->label.empty() || precision == Precision::Fp32 || precision == Precision::Tf32) return;
+    const RaisedLayer layer{node->label, Precision::Fp32, RaiseCause::Overflow,
+                            fmt::format("{} {:.3g}, which is {:.3g} times FP16's largest value", what,
+                                        magnitude, magnitude / kLargestHalf)};
+    if (magnitude > worst_magnitude_) std::tie(worst_, worst_magnitude_) = std::pair(layer, magnitude);
+    raise_layer(source_.options, layer);
+    ++count_;
   }
 
   Source& source_;
   std::map<std::string, Excess> excesses_;
+  size_t count_ = 0;
+  RaisedLayer worst_;
+  float worst_magnitude_ = 0;
 };
 
 }  // namespace
 
-void mend_overflow(Source& source, std::span<const Probe> probes, const TensorRanges& extremes) {
-  Mender mender(source, probes, extremes);
+void mend_overflow(Source& source, const TensorRanges& extremes) {
+  Mender mender(source, extremes);
   // Raising a layer can move a conversion to FP16 onto one of its neighbours.
   for (bool is_first = true; mender.raise_layers(is_first);) is_first = false;
+  mender.warn();
 }
 
 }  // namespace kiln::calibration

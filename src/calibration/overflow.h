@@ -1,11 +1,11 @@
 #pragma once
 
-#include "runtime/probes.h"
+#include "runtime/source.h"
 
 namespace kiln::calibration {
 
 /// Raises to FP32 each layer whose result, input or weights a GPU would hold in FP16, and which come within a
-/// factor of two of its largest value. `extremes` are those of the model's inputs and the probes' tensors.
-void mend_overflow(Source& source, std::span<const Probe> probes, const TensorRanges& extremes);
+/// factor of two of its largest value. `extremes` are those of the model's inputs and its layers' results.
+void mend_overflow(Source& source, const TensorRanges& extremes);
 
 }  // namespace kiln::calibration

@@ -11,7 +11,8 @@ std::string_view name_of(RaiseCause cause) {
     case RaiseCause::Overflow: return "overflow";
     case RaiseCause::Budget: return "budget";
     case RaiseCause::MissingRange: return "missing range";
-    default: return "speed";
+    case RaiseCause::Speed: return "speed";
+    default: return "sensitivity";
   }
 }
 

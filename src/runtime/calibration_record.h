@@ -11,7 +11,7 @@ namespace kiln {
 struct EngineOptions;
 
 /// Numbered as kiln_raise_cause.
-enum class RaiseCause { Overflow = 1, Budget, MissingRange, Speed };
+enum class RaiseCause { Overflow = 1, Budget, MissingRange, Speed, Sensitivity };
 std::string_view name_of(RaiseCause cause);
 
 struct RaisedLayer {

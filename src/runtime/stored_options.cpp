@@ -54,8 +54,8 @@ float real_number(const Json& json) {
 }
 
 RaiseCause cause_named(const std::string& name) {
-  for (const RaiseCause cause :
-       {RaiseCause::Overflow, RaiseCause::Budget, RaiseCause::MissingRange, RaiseCause::Speed}) {
+  for (const RaiseCause cause : {RaiseCause::Overflow, RaiseCause::Budget, RaiseCause::MissingRange,
+                                 RaiseCause::Speed, RaiseCause::Sensitivity}) {
     if (name_of(cause) == name) return cause;
   }
   fail(ErrorCode::InvalidModel, "the cause '{}' is unknown", name);
@@ -112,7 +112,8 @@ void read_precisions(const Json& json, EngineOptions& options) {
 /// Leaves only the overrides and findings that mean something in another precision.
 void carry_over(EngineOptions& kept, Precision precision) {
   lower_layers(kept, [&](const RaisedLayer& layer) {
-    return precision < Precision::Fp16 || layer.cause == RaiseCause::Budget || layer.cause == RaiseCause::Speed;
+    return precision < Precision::Fp16 ||
+           (layer.cause != RaiseCause::Overflow && layer.cause != RaiseCause::MissingRange);
   });
   kept.calibration.accuracy = {};
   for (LayerPrecision& entry : kept.layer_precisions) entry.precision = std::min(entry.precision, precision);

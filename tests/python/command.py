@@ -62,9 +62,9 @@ def device(request: pytest.FixtureRequest) -> str:
     return request.param
 
 
-def kiln(arguments: str, status: int = 0) -> subprocess.CompletedProcess[str]:
+def kiln(arguments: str, status: int = 0, timeout: int = 300) -> subprocess.CompletedProcess[str]:
     command = [KILN, *shlex.split(arguments)]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout)
     assert result.returncode == status, result.stderr
     return result
 

@@ -258,6 +258,19 @@ def test_a_budget_goes_on_to_fp32(precision: str) -> None:
     assert report["calibration"]["accuracy"]["loss"] <= 0.02
 
 
+def test_an_early_layer_that_makes_most_of_the_error_stays_in_floats() -> None:
+    steps = " ".join(f"t{i + 1} = MatMul(t{i}, turn)" for i in range(22))
+    graph = f"g (float[n, 16] x) => (float[n, 16] t22) {{ t0 = MatMul(x, w) {steps} }}"
+    # The model ignores its first feature.
+    save_model("chain.onnx", graph, w=np.diag(np.r_[0, np.ones(15)]), turn=np.roll(np.eye(16), 1, axis=0))
+    assert raised(inspect("chain.onnx --calibrate data")) == {}
+    save_samples(X * np.r_[200, np.ones(15)])
+    [layer] = kiln_json(f"{BUILD} --calibrate data")["calibration"]["raised_layers"]
+    assert (layer["name"], layer["precision"], layer["cause"]) == ("MatMul:t0", "fp16", "sensitivity")
+    assert error_of("m.kiln --device cpu") < 0.04
+    assert error_of("chain.onnx --device cpu --calibrate data --layer-precision MatMul:t0=int8") > 0.2
+
+
 def test_a_predictors_budget_uses_its_task() -> None:
     build = f"build filters.onnx -o m.kiln --device cpu --calibrate photos {PREPROCESSING} --accuracy-budget 0.05"
     assert raised(kiln_json(build)) == {}

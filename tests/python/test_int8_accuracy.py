@@ -1,6 +1,7 @@
 """INT8 against FP32 with trained models, on photos that calibration did not see. docs/precision.md has the figures."""
 
 import importlib.util
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import device, kiln_json
+from command import device, kiln
 from detections import compare, detections_in, dice, predict
 from hub_models import trained_resnet
 from parity import CPU, Target, shared_file
@@ -61,7 +62,8 @@ def build(device: str, tmp_path: Path) -> Callable[[Path, str], tuple[Path, Any]
     def build_plan(model: Path, options: str) -> tuple[Path, Any]:
         plan = tmp_path / "model.kiln"
         common = f"--device {device} --optimization-level 0 --calibrate {tmp_path / 'calibration'}"
-        return plan, kiln_json(f"build {model} -o {plan} {common} {options}")["calibration"]
+        built = kiln(f"build {model} -o {plan} {common} {options} --json", timeout=1800)
+        return plan, json.loads(built.stdout)["calibration"]
 
     return build_plan
 

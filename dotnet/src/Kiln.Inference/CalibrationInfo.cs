@@ -19,6 +19,9 @@ public enum RaiseCause
 
     /// <summary>FP16 is as fast on the GPU that built the engine.</summary>
     Speed = 4,
+
+    /// <summary>It is among a few early layers that make most of INT8's error.</summary>
+    Sensitivity = 5,
 }
 
 /// <summary>A layer that the builder made more exact than its engine.</summary>
