@@ -1,7 +1,6 @@
 """INT8 against FP32 with trained models, on photos that calibration did not see. docs/precision.md has the figures."""
 
 import importlib.util
-import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import device, kiln
+from command import device, kiln, kiln_json
 from detections import compare, detections_in, dice, predict
 from hub_models import trained_resnet
 from parity import CPU, Target, shared_file
@@ -62,8 +61,10 @@ def build(device: str, tmp_path: Path) -> Callable[[Path, str], tuple[Path, Any]
     def build_plan(model: Path, options: str) -> tuple[Path, Any]:
         plan = tmp_path / "model.kiln"
         common = f"--device {device} --optimization-level 0 --calibrate {tmp_path / 'calibration'}"
-        built = kiln(f"build {model} -o {plan} {common} {options} --json", timeout=1800)
-        return plan, json.loads(built.stdout)["calibration"]
+        kiln(f"build {model} -o {plan} {common} {options}", timeout=1800)
+        built = kiln_json(f"inspect {plan} --device {device}")
+        assert any(layer["type"] in ("qint8", "quint8") for layer in built["layers"])
+        return plan, built["calibration"]
 
     return build_plan
 
