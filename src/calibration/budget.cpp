@@ -1,12 +1,14 @@
 #include "calibration/budget.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "calibration/judge.h"
 #include "calibration/trials.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "onnx/quantization.h"
+#include "ops/ops.h"
 
 namespace kiln::calibration {
 namespace {
@@ -70,8 +72,10 @@ class Search {
     keep_shortest_prefix(groups, budget);
     drop_needless(groups, budget);
     for (const auto& [layers, loss_alone] : groups) {
-      const std::string reason = fmt::format(
-          "{} loses {:.2g}%", layers.size() > 1 ? "with its neighbours, it" : "by itself it", 100 * loss_alone);
+      const std::string harm = std::isfinite(loss_alone)
+                                   ? fmt::format("loses {:.1f}%", 100 * loss_alone)
+                                   : "changes an output's shape, or gives NaN or infinity";
+      const std::string reason = (layers.size() > 1 ? "with its neighbours, it " : "by itself it ") + harm;
       for (const std::string& layer : layers)
         raise_layer(source_.options, {layer, precision_, RaiseCause::Budget, reason});
     }
@@ -136,22 +140,22 @@ Groups int8_layers(const Source& source) {
   return grouped(names);
 }
 
-Groups fp16_layers(const Source& source, std::span<const Probe> probes) {
+Groups fp16_layers(const Source& source) {
   std::set<std::string> seen;
   std::vector<std::string> names;
-  for (const Probe& probe : probes) {
-    const Precision precision = precision_of(probe.layer, source.options.layer_precisions);
-    if ((precision == Precision::Default || precision == Precision::Fp16) && seen.insert(probe.layer).second)
-      names.push_back(probe.layer);
+  for (const Value& node : nodes_at(source, Precision::Fp32)) {
+    if (node->label.empty() || is_view(node) || node.as<Concat>() || node.as<Input>()) continue;
+    const Precision precision = precision_of(node->label, source.options.layer_precisions);
+    if ((precision == Precision::Default || precision == Precision::Fp16) && seen.insert(node->label).second)
+      names.push_back(node->label);
   }
   return grouped(names);
 }
 
 /// For when FP16 itself breaks the budget, with no layer in INT8. Gives the loss that remains in that case.
-double raise_to_fp32(Source& source, const Judge& judge, std::span<const Probe> probes, double loss,
-                     float budget) {
+double raise_to_fp32(Source& source, const Judge& judge, double loss, float budget) {
   Search search(source, judge, Precision::Fp32, entries_for(int8_layers(source), Precision::Fp16));
-  const Groups groups = fp16_layers(source, probes);
+  const Groups groups = fp16_layers(source);
   const double least = search.loss_with(groups);
   if (least <= budget) return search.raise_fewest(groups, least, budget);
   fail(ErrorCode::InvalidArgument,
@@ -160,14 +164,14 @@ double raise_to_fp32(Source& source, const Judge& judge, std::span<const Probe> 
        budget, std::min(loss, least), judge.measure());
 }
 
-double raise_to_meet(Source& source, const Judge& judge, std::span<const Probe> probes, float budget) {
+double raise_to_meet(Source& source, const Judge& judge, float budget) {
   Search search(source, judge, Precision::Fp16);
   double loss = search.loss_with({});
   if (loss <= budget) return loss;
   Groups groups = int8_layers(source);
   double least = groups.empty() ? loss : search.loss_with(groups);
   if (least > budget) {
-    least = raise_to_fp32(source, judge, probes, least, budget);
+    least = raise_to_fp32(source, judge, least, budget);
     groups = int8_layers(source);
     loss = groups.empty() ? least : search.loss_with({});
   }
@@ -176,10 +180,10 @@ double raise_to_meet(Source& source, const Judge& judge, std::span<const Probe> 
 
 }  // namespace
 
-void meet_budget(Source& source, const Samples& samples, std::span<const Probe> probes, float budget) {
+void meet_budget(Source& source, const Samples& samples, float budget) {
   const std::unique_ptr<Judge> judge = Judge::make(source, samples);
   const bool had_int8 = !int8_layers(source).empty();
-  const double loss = raise_to_meet(source, *judge, probes, budget);
+  const double loss = raise_to_meet(source, *judge, budget);
   source.options.calibration.accuracy = {judge->measure(), budget, static_cast<float>(loss)};
   if (had_int8 && int8_layers(source).empty())
     log(LogLevel::Warning, "the accuracy budget of {} took every layer that it could out of INT8", budget);

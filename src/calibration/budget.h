@@ -1,12 +1,11 @@
 #pragma once
 
 #include "calibration/samples.h"
-#include "runtime/probes.h"
 
 namespace kiln::calibration {
 
 /// Raises as few layers as a greedy search can find, so that the loss on the samples is within the budget.
 /// Throws InvalidArgument, with the least loss that it reached, if no choice is enough.
-void meet_budget(Source& source, const Samples& samples, std::span<const Probe> probes, float budget);
+void meet_budget(Source& source, const Samples& samples, float budget);
 
 }  // namespace kiln::calibration

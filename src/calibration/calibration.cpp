@@ -86,7 +86,7 @@ void learn_from_data(Source& source, const Options& options, const Samples& samp
   if (!quantized.empty()) add_ranges(source.options, observer.ranges(extremes, options), method_name(options));
   mend_overflow(source, extremes);
   if (options.budget) {
-    meet_budget(source, samples, probes, *options.budget);
+    meet_budget(source, samples, *options.budget);
   } else if (source.options.precision == Precision::Int8) {
     spare_early_layers(source, samples);
   }

@@ -258,6 +258,16 @@ def test_a_budget_goes_on_to_fp32(precision: str) -> None:
     assert report["calibration"]["accuracy"]["loss"] <= 0.02
 
 
+def test_a_budget_raises_a_layer_whose_result_is_not_a_float() -> None:
+    graph = "a = MatMul(x, w) zero = Constant<value = float {0}>() y = Greater(a, zero)"
+    # In FP16 the two weights are equal, so they cancel.
+    save_model(
+        "chain.onnx", f"g (float[n, 16] x) => (bool[n, 1] y) {{ {graph} }}", w=np.r_[1.0001, -1, np.zeros(14)][:, None]
+    )
+    save_samples(np.ones((8, 4, 16)))
+    assert raised(inspect("chain.onnx --precision fp16 --calibrate data --accuracy-budget 0.1")) == {"MatMul:a": "fp32"}
+
+
 def test_an_early_layer_that_makes_most_of_the_error_stays_in_floats() -> None:
     steps = " ".join(f"t{i + 1} = MatMul(t{i}, turn)" for i in range(22))
     graph = f"g (float[n, 16] x) => (float[n, 16] t22) {{ t0 = MatMul(x, w) {steps} }}"

@@ -42,7 +42,7 @@ internal static class CalibrationTests
 
     public static void ImagesTakeThePreprocessing()
     {
-        Image[] images = [Image.Wrap(Enumerable.Repeat((byte)100, 64).ToArray(), 8, 8, 8, PixelFormat.Mono8)];
+        Image[] images = [Image.Wrap(Enumerable.Repeat((byte)200, 64).ToArray(), 8, 8, 8, PixelFormat.Mono8)];
         var options = new PredictorOptions
         {
             Device = Device.Cpu,
@@ -53,8 +53,8 @@ internal static class CalibrationTests
         using var segmenter = Segmenter.Load(VisionModels.Pixels(3), options);
         using var engine = Engine.Load(VisionModels.Pixels(3), options);
         Assert.Equal(1, segmenter.Calibration.SampleCount);
-        Assert.Contains("\"image\":[0.0,200.0]", segmenter.Inspect());
-        Assert.Contains("\"image\":[0.0,300.0]", engine.Inspect());
+        Assert.Contains("\"image\":[0.0,400.0]", segmenter.Inspect());
+        Assert.Contains("\"image\":[0.0,600.0]", engine.Inspect());
     }
 
     public static void ExportsTheQuantisedModel()
@@ -115,7 +115,7 @@ internal static class CalibrationTests
     public static void CanBeCancelled()
     {
         using var source = new CancellationTokenSource();
-        var steps = new List<(string, int)>();
+        var steps = new List<(int, int)>();
         var options = new EngineOptions
         {
             Device = Device.Cpu,
@@ -123,12 +123,15 @@ internal static class CalibrationTests
             CancellationToken = source.Token,
             Progress = progress =>
             {
-                steps.Add((progress.Stage, progress.Total));
-                source.Cancel();
+                if (progress.Stage == "calibrating")
+                {
+                    steps.Add((progress.Done, progress.Total));
+                    source.Cancel();
+                }
             },
         };
         Assert.Throws<OperationCanceledException>(() => Engine.Load(Chain(1), options));
-        Assert.Sequence([("calibrating", 3)], steps);
+        Assert.Sequence([(0, 3)], steps);
     }
 
     public static void ARefitWarnsThatTheScalesAreStale()
