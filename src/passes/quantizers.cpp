@@ -24,15 +24,14 @@ void transform(const Operands& operands, Function map) {
 /// What QuantizeLinear is imported as, less its last cast.
 struct Rounding {
   Pattern x = any(), scale = number(), zero = number(), lowest = number(), highest = number();
-  Pattern whole = call(Fn::Round, {x / scale});
+  Pattern whole = call(Fn::Round, {x / scale | x});
   Pattern saturated = call(Fn::Min, {call(Fn::Max, {(whole + zero) | whole, lowest}), highest});
 };
 
 std::optional<LevelFormat> format_of(DType bytes, const Value& scale, const Value& zero) {
-  const double step = *number_in(scale), offset = zero ? *number_in(zero) : 0;
+  const double step = scale ? *number_in(scale) : 1, offset = zero ? *number_in(zero) : 0;
   const bool is_level = offset == std::floor(offset) && offset >= -kSignShift && offset < 2 * kSignShift;
-  if (scale.dtype() != DType::F32 || !is_level || !std::isnormal(static_cast<float>(1 / step)) || step < 0)
-    return std::nullopt;
+  if (!is_level || !std::isnormal(static_cast<float>(1 / step)) || step < 0) return std::nullopt;
   return LevelFormat{bytes == DType::U8 ? DType::UQ8 : DType::Q8, static_cast<float>(step),
                      static_cast<int>(offset)};
 }
@@ -54,7 +53,7 @@ Value levels_of(const Match& m, const Rounding& rounding, const Value& bytes, in
     return number_in(m[bound]) == static_cast<double>(host::integer_extreme(bytes.dtype(), top));
   };
   if (m[rounding.saturated] && is_limit(rounding.lowest, false) && is_limit(rounding.highest, true) &&
-      m[rounding.x].shape() == bytes.shape()) {
+      m[rounding.x].shape() == bytes.shape() && m[rounding.x].dtype() == DType::F32) {
     if (const auto format = format_of(bytes.dtype(), m[rounding.scale], m[rounding.zero]))
       return quantize(m[rounding.x], shifted_by(*format, shift));
   }

@@ -12,8 +12,11 @@ constexpr size_t kMostConcatParts = 64;
 
 Rule identity_arithmetic() {
   const Pattern x = any();
-  return {x * number(1) | x / number(1) | (x + number(0)) | (x - number(0)),
-          [=](const Match& m) { return m[x]; }};
+  // A scale of 1 stays, because dequantisation is known by its scale.
+  const Pattern widened = cast_to(DType::F32, Pattern(holds_bytes));
+  const Pattern levels = widened | (widened - any());
+  return {(levels | x) * number(1) | x / number(1) | (x + number(0)) | (x - number(0)),
+          [=](const Match& m) { return m[x] ? m[x] : m.root(); }};
 }
 
 Rule reshape_twice() {

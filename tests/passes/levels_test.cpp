@@ -63,6 +63,11 @@ TEST_F(Levels, OnlyAZeroPointInsideTheRangeNeedsPadding) {
   EXPECT_EQ(with(DType::U8, 101), (Names{"map quint8", "pad quint8", "conv float32"}));
 }
 
+TEST_F(Levels, AScaleOfOneIsAScale) {
+  const Value pixels = fake_quantised(input({1, 16, 6, 5}, DType::F32, 0, 255), 1, DType::U8);
+  EXPECT_EQ(stored({layer(pixels, 3)}), (Names{"map quint8", "conv float32"}));
+}
+
 TEST_F(Levels, BytesFromOutsideAreMultipliedToo) {
   const Value bytes = ops::cast(input({1, 16, 6, 5}, DType::U8, 0, 256), DType::F32);
   EXPECT_EQ(stored({layer((bytes - real(128)) * real(0.01), 3)}), (Names{"map qint8", "conv float32"}));
