@@ -1,5 +1,7 @@
 // load_tile and store_tile: every conversion between element types.
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -23,11 +25,17 @@ template <class Byte>
 struct Level {
   Byte byte;
 
-  static Level nearest(double x) {
-    constexpr double kRounder = 0x1.8p52;
-    const double inside =
-        std::clamp<double>(x, std::numeric_limits<Byte>::min(), std::numeric_limits<Byte>::max());
-    return {x != x ? Byte{0} : static_cast<Byte>(inside + kRounder - kRounder)};
+  /// The sum has the level in its low bits. Comparing those, rather than floats, lets a loop be vectorised.
+  template <class Real>
+  static Level nearest(Real x) {
+    using Bits = std::conditional_t<sizeof(Real) == 4, int32_t, int64_t>;
+    constexpr Real kRounder = 1.5 / std::numeric_limits<Real>::epsilon();
+    constexpr Bits kZero = std::bit_cast<Bits>(kRounder), kInfinity = std::bit_cast<Bits>(Real{INFINITY});
+    constexpr Bits kLowest = kZero + std::numeric_limits<Byte>::min(), kHighest = kLowest + 255;
+    Bits bits = std::bit_cast<Bits>(x + kRounder);
+    bits = (bits & std::numeric_limits<Bits>::max()) > kInfinity ? kZero : bits;
+    bits = bits < kLowest ? kLowest : bits;
+    return {static_cast<Byte>(bits > kHighest ? kHighest : bits)};
   }
 };
 
@@ -51,7 +59,7 @@ To convert(From x) {
   } else if constexpr (kIsLevel<From>) {
     return x.byte;
   } else if constexpr (kIsLevel<To>) {
-    return To::nearest(static_cast<double>(x));
+    return To::nearest(static_cast<std::conditional_t<std::is_same_v<From, float>, float, double>>(x));
   } else if constexpr (std::is_same_v<To, Half>) {
     return {float_to_half(static_cast<float>(x))};
   } else if constexpr (std::is_same_v<To, Bfloat>) {
@@ -87,46 +95,63 @@ void with_storage(DType dtype, void* data, const Body& body) {
   }
 }
 
+/// A loop of a known length, which the compiler vectorises.
+template <int Count, class To, class From>
+void convert_block(const From* __restrict from, To* __restrict to) {
+  for (int i = 0; i < Count; ++i) to[i] = convert<To>(from[i]);
+}
+
 template <class To, class From>
 void convert_row(const From* from, int64_t from_stride, To* to, int64_t to_stride, int64_t count) {
-  if constexpr (std::is_same_v<To, From>) {
-    if (from_stride == 1 && to_stride == 1) {
-      std::copy_n(from, count, to);
-      return;
-    }
-    if (from_stride == 0 && to_stride == 1 && count > 0) {
-      std::fill_n(to, count, *from);
-      return;
-    }
+  int64_t i = 0;
+  if (from_stride == 0 && to_stride == 1 && count > 0) {
+    std::fill_n(to, count, convert<To>(*from));
+    return;
   }
-  for (int64_t i = 0; i < count; ++i) to[i * to_stride] = convert<To>(from[i * from_stride]);
+  constexpr bool kIsQuick = std::is_same_v<To, From> || kIsLevel<To> || kIsLevel<From>;
+  if (kIsQuick && from_stride == 1 && to_stride == 1 && static_cast<const void*>(from) != to) {
+    for (; i + 16 <= count; i += 16) convert_block<16>(from + i, to + i);
+    for (; i + 8 <= count; i += 8) convert_block<8>(from + i, to + i);
+  }
+  for (; i < count; ++i) to[i * to_stride] = convert<To>(from[i * from_stride]);
 }
+
+/// The tiles give the shape and the strides.
+template <class To, class From>
+void convert_tile(const From* from, const Tile& source, To* to, const Tile& target) {
+  constexpr int64_t kShortRow = 8;
+  if (source.dense() && target.dense()) return convert_row(from, 1, to, 1, source.size());
+  const bool by_columns = source.columns < std::min(kShortRow, source.rows);
+  const auto along = by_columns ? &Tile::row_stride : &Tile::column_stride;
+  const auto across = by_columns ? &Tile::column_stride : &Tile::row_stride;
+  for (int64_t line = 0; line < (by_columns ? source.columns : source.rows); ++line) {
+    convert_row(from + line * source.*across, source.*along, to + line * target.*across, target.*along,
+                by_columns ? source.rows : source.columns);
+  }
+}
+
+Tile dense_like(const Tile& tile) { return {tile.dtype, nullptr, tile.rows, tile.columns, tile.columns}; }
 
 }  // namespace
 
 template <class T>
 void load_tile(const Tile& from, T* to) {
-  with_storage(from.dtype, from.data, [&](const auto* data) {
-    for (int64_t row = 0; row < from.rows; ++row) {
-      convert_row(data + row * from.row_stride, from.column_stride, to + row * from.columns, 1, from.columns);
-    }
-  });
+  with_storage(from.dtype, from.data,
+               [&](const auto* data) { convert_tile(data, from, to, dense_like(from)); });
 }
 
 template <class T>
 void store_tile(const T* from, const Tile& to) {
-  with_storage(to.dtype, to.data, [&](auto* data) {
-    for (int64_t row = 0; row < to.rows; ++row) {
-      convert_row(from + row * to.columns, 1, data + row * to.row_stride, to.column_stride, to.columns);
-    }
-  });
+  with_storage(to.dtype, to.data, [&](auto* data) { convert_tile(from, dense_like(to), data, to); });
 }
 
 template void load_tile(const Tile&, float*);
 template void load_tile(const Tile&, double*);
 template void load_tile(const Tile&, int64_t*);
+template void load_tile(const Tile&, int16_t*);
 template void store_tile(const float*, const Tile&);
 template void store_tile(const double*, const Tile&);
 template void store_tile(const int64_t*, const Tile&);
+template void store_tile(const int16_t*, const Tile&);
 
 }  // namespace kiln

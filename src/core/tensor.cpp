@@ -55,7 +55,7 @@ void convert_tile(std::span<const Tile> tiles) {
 }
 
 TileBody copier(DType from, DType to) {
-  if (from == to) {
+  if (from == to && from != DType::F32) {
     switch (size_of(from)) {
       case 1: return move_tile<1>;
       case 2: return move_tile<2>;
@@ -63,6 +63,7 @@ TileBody copier(DType from, DType to) {
       default: return move_tile<8>;
     }
   }
+  if (is_levels(from) && to == DType::I16) return convert_tile<int16_t>;
   if (!is_float(from) && !is_float(to)) return convert_tile<int64_t>;
   const DType through = from == DType::F64 || !is_float(from) ? compute_type(to) : DType::F32;
   return through == DType::F32 ? convert_tile<float> : convert_tile<double>;

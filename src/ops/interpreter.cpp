@@ -90,6 +90,7 @@ Interpreter::Interpreter(const Expr& expr, FloatLoops float_loops)
     : code_(expr.code),
       loops_(code_.size()),
       values_(code_.size()),
+      held_(code_.size()),
       blocks_(allocate_aligned((code_.size() + 1) * kBlockBytes)) {
   for (size_t i = 0; i < code_.size(); ++i) {
     const Instr& instr = code_[i];
@@ -113,20 +114,29 @@ void Interpreter::convert(const Tile& from, DType type, void* result) const {
   load(narrow, type, result);
 }
 
+/// A bias is the same for one tile after another, and is loaded only for the first.
+const void* Interpreter::read(size_t index, const Tile& operand, void* result) {
+  if (is_register(operand, code_[index].type)) return operand.data;
+  const bool repeats =
+      operand.row_stride == 0 && (operand.rows > 1 || operand.column_stride == 0) && result == block(index);
+  Tile& held = held_[index];
+  if (repeats && held.data == operand.data && held.columns == operand.columns &&
+      held.column_stride == operand.column_stride && held.rows >= operand.rows)
+    return result;
+  load(operand, code_[index].type, result);
+  held = repeats ? operand : Tile{};
+  return result;
+}
+
 /// Returns where the instruction's values are: at `result`, unless they already lie elsewhere.
-const void* Interpreter::execute(size_t index, std::span<const Tile> operands, void* result,
-                                 int64_t count) const {
+const void* Interpreter::execute(size_t index, std::span<const Tile> operands, void* result, int64_t count) {
   const Instr& instr = code_[index];
   if (instr.fn == Fn::Literal) return block(index);
-  if (instr.fn == Fn::Operand) {
-    const Tile& operand = operands[instr.integer];
-    if (is_register(operand, instr.type)) return operand.data;
-    load(operand, instr.type, result);
-    return result;
-  }
+  if (instr.fn == Fn::Operand) return read(index, operands[instr.integer], result);
   const void* const args[] = {values_[instr.args[0]], values_[instr.args[1]], values_[instr.args[2]]};
   if (instr.fn == Fn::Cast) {
     const DType from = code_[instr.args[0]].type;
+    if (instr.type == DType::F32 && compute_type(from) == DType::F32) return args[0];
     convert({from == DType::U64 ? from : compute_type(from), const_cast<void*>(args[0]), 1, count}, instr.type,
             result);
     return result;
@@ -142,6 +152,10 @@ void Interpreter::run(std::span<const Tile> operands, const Tile& output) {
   const size_t last = code_.size() - 1;
   const DType type = code_[last].type;
   for (size_t i = 0; i < last; ++i) values_[i] = execute(i, operands, block(i), output.size());
+  if (code_[last].fn == Fn::Cast && type == output.dtype && is_levels(type)) {
+    const int source = code_[last].args[0];
+    return store(values_[source], code_[source].type, output);
+  }
   void* const target = is_register(output, type) ? output.data : block(last);
   const void* result = execute(last, operands, target, output.size());
   if (result != output.data) store(result, type, output);

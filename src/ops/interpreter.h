@@ -25,11 +25,13 @@ class Interpreter {
  private:
   void* block(size_t index) const;
   void convert(const Tile& from, DType type, void* result) const;
-  const void* execute(size_t index, std::span<const Tile> operands, void* result, int64_t count) const;
+  const void* execute(size_t index, std::span<const Tile> operands, void* result, int64_t count);
+  const void* read(size_t index, const Tile& operand, void* result);
 
   const std::vector<Instr>& code_;
   std::vector<Loop> loops_;
   std::vector<const void*> values_;
+  std::vector<Tile> held_;  ///< The broadcast operand that each register holds, if any.
   std::shared_ptr<std::byte> blocks_;
 };
 
