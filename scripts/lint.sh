@@ -53,6 +53,7 @@ tidy_file() {
   tidy_flags
   case $1 in
     *_avx2.cpp) flags+=(-mavx2 -mfma -mf16c) ;;
+    *_avx512.cpp) flags+=(-march=x86-64-v4) ;;
     tests/* | */test_*.dir/*) flags+=(-include-pch build/tidy/kiln_test_support.pch) ;;
     *) flags+=(-include-pch build/tidy/kiln_internal.pch) ;;
   esac

@@ -2,12 +2,12 @@
 //
 // A transposed convolution is a set of ordinary ones. Along each axis, the outputs of one phase (their
 // place modulo the stride) all use the same window elements, so no time goes into multiplying zeros.
-#include <cstring>
 #include <numeric>
 #include <utility>
 
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel.h"
+#include "backend/cpu/window_input.h"
 #include "backend/cpu/window_walk.h"
 
 namespace kiln::cpu {
@@ -66,67 +66,82 @@ void select_phase(const Conv& conv, const Odometer& phase, host::Sliding& slidin
   }
 }
 
-void load_channels(const float* from, int64_t stride, int64_t count, float* to) {
-  // A call to the library costs more than the few channels of a network's first layer.
-  constexpr int64_t kFewChannels = 4;
-  if (!from) {
-    std::fill_n(to, count, 0.0F);
-  } else if (stride == 1 && count > kFewChannels) {
-    std::memcpy(to, from, count * sizeof(float));
-  } else {
-    for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
+/// Copies some columns of the matrix whose rows are windows.
+void load_windows(const WindowWalk& walk, Range channels, int64_t first_pixel, int64_t first_column,
+                  const Tile& block) {
+  const std::vector<WindowWalk::Point> corners = walk.corners(first_pixel, block.rows);
+  for (int64_t done = 0; done < block.columns;) {
+    const WindowWalk::Point tap = walk.taps()[(first_column + done) / channels.count];
+    const int64_t channel = (first_column + done) % channels.count;
+    const int64_t count = std::min(channels.count - channel, block.columns - done);
+    float* to = static_cast<float*>(block.data) + done;
+    for (const WindowWalk::Point& corner : corners) {
+      const float* pixel = walk.at(corner, tap);
+      pixel ? std::copy_n(pixel + channels.first + channel, count, to) : std::fill_n(to, count, 0.0F);
+      to += block.row_stride;
+    }
+    done += count;
   }
+}
+
+std::vector<Segment> segments_of(const WindowWalk& walk, int64_t channels) {
+  std::vector<Segment> segments;
+  for (const WindowWalk::Point& tap : walk.taps()) {
+    if (segments.empty() || segments.back().offset + segments.back().length != tap.offset)
+      segments.push_back({tap.offset, 0});
+    segments.back().length += channels;
+  }
+  return segments;
 }
 
 struct GemmForm {
   using Weights = PackedMatrices;
-  static constexpr FloatView::Layout kLayout = FloatView::AnyStrides;
 
-  static Weights pack(const TensorView& weights, const Simd& simd) { return {weights, 1, simd}; }
+  static Weights pack(const TensorView& weights, Words words, const Simd& simd) {
+    return {weights, 1, simd, words};
+  }
 
-  static void run(const FloatView& x, const WindowWalk& walk, const Weights& weights,
+  static void run(const TensorView& x, const host::Sliding& sliding, const Weights& weights,
                   const Destination& destination, const Simd&) {
+    const WindowInput input = padded_input(x, sliding, weights.words());
+    const WindowWalk walk(input.sliding, input.x);
     const int64_t groups = destination.columns() / weights.columns();
-    const int64_t channels = x.shape.back() / groups;
-    const int64_t stride = x.strides.back();
-    const auto place = [&](int64_t group) { return Products::Place{group, 0, group * weights.columns()}; };
-    const auto load = [&](int64_t group, int64_t first_pixel, int64_t first_column, const Tile& block) {
-      const std::vector<WindowWalk::Point> corners = walk.corners(first_pixel, block.rows);
-      for (int64_t done = 0; done < block.columns;) {
-        const WindowWalk::Point tap = walk.taps()[(first_column + done) / channels];
-        const int64_t channel = (first_column + done) % channels;
-        const int64_t count = std::min(channels - channel, block.columns - done);
-        float* to = static_cast<float*>(block.data) + done;
-        for (const WindowWalk::Point& corner : corners) {
-          const float* pixel = walk.at(corner, tap);
-          load_channels(pixel ? pixel + (group * channels + channel) * stride : nullptr, stride, count, to);
-          to += block.row_stride;
-        }
-        done += count;
-      }
-    };
-    gemm({groups, destination.rows(), place, load}, weights, destination);
+    const int64_t channels = input.x.shape.back() / groups;
+    Products products{groups, destination.rows(),
+                      [&](int64_t group) { return Products::Place{group, 0, group * weights.columns()}; }};
+    if (input.is_padded) {
+      products.segments = segments_of(walk, channels);
+      products.locate = [&](int64_t group, int64_t first_pixel, std::span<const float*> starts) {
+        walk.locate(first_pixel, group * channels, starts);
+      };
+    } else {
+      products.load = [&](int64_t group, int64_t first_pixel, int64_t first_column, const Tile& block) {
+        load_windows(walk, {group * channels, channels}, first_pixel, first_column, block);
+      };
+    }
+    gemm(products, weights, destination);
   }
 };
 
 struct DepthwiseForm {
   using Weights = Tensor;  ///< A row of channels for each window element.
-  static constexpr FloatView::Layout kLayout = FloatView::ContiguousRows;
 
-  static Weights pack(const TensorView& weights, const Simd&) {
+  static Weights pack(const TensorView& weights, Words, const Simd&) {
     const TensorView rows = host::moved_last(weights, {0});
     Tensor packed(DType::F32, rows.shape);
     copy(rows, packed.view());
     return packed;
   }
 
-  static void run(const FloatView&, const WindowWalk& walk, const Weights& weights,
+  static void run(const TensorView& x, const host::Sliding& sliding, const Weights& weights,
                   const Destination& destination, const Simd& simd) {
+    const FloatView floats(x, FloatView::ContiguousRows);
+    const WindowWalk walk(sliding, floats);
     const int64_t channels = destination.columns();
     destination.fill(std::ssize(walk.taps()), [&](int64_t first, int64_t count, float* result) {
       std::vector<const float*> pixels(walk.taps().size());
       std::vector<const float*> factors(walk.taps().size());
-      for (const WindowWalk::Point& corner : walk.corners(first, count)) {
+      walk.for_each_run(first, count, [&](const WindowWalk::Point& corner, const Slide& slide) {
         int64_t inside = 0;
         const auto* row = static_cast<const float*>(weights.data());
         for (const WindowWalk::Point& tap : walk.taps()) {
@@ -134,8 +149,9 @@ struct DepthwiseForm {
           factors[inside] = std::exchange(row, row + channels);
           inside += pixels[inside] != nullptr;
         }
-        simd.weigh({pixels.data(), inside, channels}, factors.data(), std::exchange(result, result + channels));
-      }
+        simd.weigh({pixels.data(), inside, channels}, factors.data(), slide, result);
+        result += slide.count * channels;
+      });
     });
   }
 };
@@ -152,19 +168,19 @@ struct PhaseWeights {
 };
 
 template <class Form>
-Kernel make_kernel(const KernelRequest& request, std::string_view family, const Conv& conv) {
+Kernel make_kernel(const KernelRequest& request, std::string_view family, const Conv& conv, Words words) {
   using Packed = PhaseWeights<typename Form::Weights>;
   const Simd& simd = request.simd;
   const Extents grid = phase_grid(conv);
-  const auto pack = [&conv, &simd, grid](const TensorView& weights) {
+  const auto pack = [&conv, &simd, grid, words](const TensorView& weights) {
     Packed packed;
     for (Odometer phase(grid, 0); std::ssize(packed.phases) < element_count(grid); phase.next()) {
-      packed.phases.push_back(Form::pack(phase_weights(conv, weights, phase), simd));
+      packed.phases.push_back(Form::pack(phase_weights(conv, weights, phase), words, simd));
     }
     return packed;
   };
   const auto run = [&conv, &simd, grid](const Operands& operands, const Packed& packed) {
-    const FloatView x(host::moved_last(operands.inputs[0], {1}), Form::kLayout);
+    const TensorView x = host::moved_last(operands.inputs[0], {1});
     Odometer phase(grid, 0);
     for (const auto& weights : packed.phases) {
       host::Sliding sliding(conv.window, operands);
@@ -172,7 +188,7 @@ Kernel make_kernel(const KernelRequest& request, std::string_view family, const 
       if (conv.transposed) select_phase(conv, phase, sliding, outputs);
       phase.next();
       if (sliding.pixels() == 0) continue;
-      Form::run(x, WindowWalk(sliding, x), weights, Destination(std::move(outputs), conv.epilogue, simd), simd);
+      Form::run(x, sliding, weights, Destination(std::move(outputs), conv.epilogue, simd), simd);
     }
   };
   return kernel_with_weights(request, family, pack, run);
@@ -189,8 +205,9 @@ std::optional<Kernel> conv_kernel(const KernelRequest& request) {
 
   const Shape& weights = request.step.inputs[1].shape;
   const bool depthwise = conv->groups > 1 && weights[0] == conv->groups && weights[1] == 1;
-  return depthwise ? make_kernel<DepthwiseForm>(request, "depthwise", *conv)
-                   : make_kernel<GemmForm>(request, "conv_gemm", *conv);
+  if (depthwise) return make_kernel<DepthwiseForm>(request, "depthwise", *conv, Words::Floats);
+  const Words words = request.words(floor_div(request.step.inputs[0].shape[1], conv->groups));
+  return make_kernel<GemmForm>(request, words == Words::Pairs ? "conv_gemm_int8" : "conv_gemm", *conv, words);
 }
 
 }  // namespace kiln::cpu

@@ -47,9 +47,6 @@ class CpuDevice final : public Device {
 
 std::unique_ptr<Device> open_device(const Simd& simd) { return std::make_unique<CpuDevice>(simd); }
 
-std::unique_ptr<Device> open_device() {
-  const Simd* avx2 = avx2_simd();
-  return open_device(avx2 ? *avx2 : portable_simd());
-}
+std::unique_ptr<Device> open_device() { return open_device(*usable_simds().back()); }
 
 }  // namespace kiln::cpu

@@ -25,7 +25,26 @@ struct Blocking {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  std::vector<std::vector<Segment>> segments;  ///< For each block of depth, if the rows are read in place.
 };
+
+std::vector<std::vector<Segment>> cut_into_blocks(const std::vector<Segment>& segments, int64_t depth) {
+  std::vector<std::vector<Segment>> blocks(1);
+  int64_t room = depth;
+  for (Segment rest : segments) {
+    while (rest.length > 0) {
+      if (room == 0) {
+        blocks.emplace_back();
+        room = depth;
+      }
+      const int64_t taken = std::min(rest.length, room);
+      blocks.back().push_back({rest.offset, taken});
+      rest = {rest.offset + taken, rest.length - taken};
+      room -= taken;
+    }
+  }
+  return blocks;
+}
 
 Blocking choose_blocking(const Products& products, const PackedMatrices& right) {
   const int64_t rows = even_piece(products.rows, kBlockRows, Simd::kRows);
@@ -33,7 +52,9 @@ Blocking choose_blocking(const Products& products, const PackedMatrices& right) 
   const int64_t wanted = thread_count() == 1 ? 1 : thread_count() * kBlocksPerThread;
   int64_t limit = kBlockColumns;
   while (limit > kFewestColumns && row_blocks * pieces(right.columns(), limit) < wanted) limit /= 2;
-  return {rows, even_piece(right.columns(), limit, right.panel()), even_piece(right.depth(), kBlockDepth, 16)};
+  const int64_t depth = even_piece(right.depth(), kBlockDepth, 16);
+  return {rows, even_piece(right.columns(), limit, right.panel()), depth,
+          cut_into_blocks(products.segments, depth)};
 }
 
 /// One thread's share of a gemm.
@@ -44,19 +65,29 @@ class BlockWorker {
       : products_(products),
         right_(right),
         blocking_(blocking),
-        left_(blocking.rows * (blocking.depth + kRowPadding)),
+        starts_(blocking.rows),
+        left_(products.load ? blocking.rows * (blocking.depth + kRowPadding) : 0),
         sums_(blocking.rows * blocking.columns),
         writer_(destination) {}
 
   void compute(int64_t product, Range rows, Range columns) {
     const Products::Place place = products_.place(product);
-    const Tile sums{DType::F32, sums_.data(), rows.count, columns.count, blocking_.columns};
+    // The kernel stores whole vectors. Dense sums spare the epilogue a copy.
+    const Tile sums{DType::F32, sums_.data(), rows.count, columns.count,
+                    round_up(columns.count, right_.panel() / 2)};
+    const std::span starts = std::span(starts_).first(rows.count);
+    if (!products_.load) products_.locate(product, rows.first, starts);
     Range depth;
     do {
       depth = {depth.end(), std::min(blocking_.depth, right_.depth() - depth.end())};
-      const Tile left{DType::F32, left_.data(), rows.count, depth.count, blocking_.depth + kRowPadding};
-      if (depth.count > 0) products_.load(product, rows.first, depth.first, left);
-      right_.multiply(left, place.matrix, depth, columns, sums);
+      if (products_.load) {
+        const Tile left{DType::F32, left_.data(), rows.count, depth.count, blocking_.depth + kRowPadding};
+        if (depth.count > 0) products_.load(product, rows.first, depth.first, left);
+        right_.multiply(left, place.matrix, depth, columns, sums);
+      } else {
+        right_.multiply(LeftRows{starts, blocking_.segments[depth.first / blocking_.depth]}, place.matrix,
+                        depth, columns, sums);
+      }
     } while (depth.end() < right_.depth());
     writer_.write(sums, place.row + rows.first, place.column + columns.first);
   }
@@ -64,7 +95,8 @@ class BlockWorker {
  private:
   const Products& products_;
   const PackedMatrices& right_;
-  const Blocking blocking_;
+  const Blocking& blocking_;
+  std::vector<const float*> starts_;
   const Floats left_;
   const Floats sums_;
   Destination::Writer writer_;
@@ -72,10 +104,20 @@ class BlockWorker {
 
 }  // namespace
 
-PackedMatrices::PackedMatrices(const TensorView& source, int batch_axes, const Simd& simd)
-    : simd_(&simd),
-      depth_(host::count_between(source.shape, batch_axes, source.rank() - 1)),
-      columns_(source.shape.back()) {
+PackedMatrices::PackedMatrices(const TensorView& source, int batch_axes, const Simd& simd, Words words)
+    : simd_(&simd), words_(words) {
+  const std::vector before_last{source.rank() - 2};
+  if (words == Words::Floats) {
+    pack(source, batch_axes);
+  } else {
+    pack(host::moved_last(FloatView::of_words(host::moved_last(source, before_last), words), before_last),
+         batch_axes);
+  }
+}
+
+void PackedMatrices::pack(const TensorView& source, int batch_axes) {
+  depth_ = host::count_between(source.shape, batch_axes, source.rank() - 1);
+  columns_ = source.shape.back();
   Extents shape = source.shape;
   shape.back() = panel();
   shape.insert(shape.begin() + batch_axes, pieces(columns_, panel()));
@@ -102,17 +144,37 @@ PackedMatrices::PackedMatrices(const TensorView& source, int batch_axes, const S
 }
 
 void PackedMatrices::multiply(const Tile& a, int64_t matrix, Range depth, Range columns, const Tile& c) const {
-  const auto* first = static_cast<const float*>(panels_.data()) + matrix * round_up(columns_, panel()) * depth_;
+  std::vector<const float*> starts(a.rows);
+  for (int64_t row = 0; row < a.rows; ++row)
+    starts[row] = static_cast<const float*>(a.data) + row * a.row_stride;
+  multiply(LeftRows{starts, std::array{Segment{0, depth.count}}}, matrix, depth, columns, c);
+}
+
+void PackedMatrices::multiply(const LeftRows& a, int64_t matrix, Range depth, Range columns,
+                              const Tile& c) const {
+  const auto* const data = static_cast<const float*>(panels_.data());
+  const int64_t matrix_size = round_up(columns_, panel()) * depth_;
+  const auto at = [&](int64_t column, int64_t row) {
+    return matrix * matrix_size + column * depth_ + row * panel();
+  };
+  // Callers go on to the next block of depth, and then mostly to the next matrix or columns.
+  const int64_t later = depth.end() < depth_           ? at(columns.first, depth.end())
+                        : matrix_size < panels_.size() ? at(columns.first, 0) + matrix_size
+                                                       : at(round_up(columns.end(), panel()), 0);
   for (int64_t done = 0; done < columns.count; done += panel()) {
-    simd_->multiply({.a = static_cast<const float*>(a.data),
-                     .a_stride = a.row_stride,
-                     .b = first + (columns.first + done) * depth_ + depth.first * panel(),
-                     .c = static_cast<float*>(c.data) + done,
-                     .c_stride = c.row_stride,
-                     .rows = a.rows,
-                     .columns = std::min(panel(), columns.count - done),
-                     .depth = depth.count,
-                     .accumulate = depth.first > 0});
+    const int64_t own = at(columns.first + done, depth.first);
+    const int64_t next = done + panel() < columns.count ? own + panel() * depth_ : later;
+    (words_ == Words::Pairs ? simd_->multiply_pairs : simd_->multiply)(
+        {.a = a.starts.data(),
+         .segments = a.segments.data(),
+         .segments_end = a.segments.data() + a.segments.size(),
+         .b = data + own,
+         .next_b = data + (next + depth.count * panel() <= panels_.size() ? next : own),
+         .c = static_cast<float*>(c.data) + done,
+         .c_stride = c.row_stride,
+         .rows = std::ssize(a.starts),
+         .columns = std::min(panel(), columns.count - done),
+         .accumulate = depth.first > 0});
   }
 }
 

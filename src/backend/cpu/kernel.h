@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "backend/cpu/simd.h"
+#include "backend/cpu/rows.h"
 #include "ops/evaluate.h"
 #include "passes/program.h"
 
@@ -26,6 +26,11 @@ struct KernelRequest {
 
   /// Whether the first input is computed on as FP32, as the fast kernels need.
   bool on_floats() const { return compute_type(step.inputs[0].dtype) == DType::F32; }
+  /// How a product should read its operands, whose sums run over this many `channels` at a time.
+  Words words(const Dim& channels) const {
+    const bool are_levels = is_levels(step.inputs[0].dtype) && is_levels(step.inputs[1].dtype);
+    return are_levels && channels.divisible_by(2) ? Words::Pairs : Words::Floats;
+  }
   std::string name(std::string_view family) const { return std::string(family) + "_" + simd.name; }
 };
 
@@ -34,6 +39,7 @@ Kernel choose_kernel(const KernelRequest& request);
 
 // Each gives nothing for a step that it does not serve.
 std::optional<Kernel> map_kernel(const KernelRequest& request);
+std::optional<Kernel> winograd_kernel(const KernelRequest& request);
 std::optional<Kernel> conv_kernel(const KernelRequest& request);
 std::optional<Kernel> matmul_kernel(const KernelRequest& request);
 std::optional<Kernel> attention_kernel(const KernelRequest& request);

@@ -14,9 +14,10 @@ TensorView matrix_numbers(const Extents& right, const Extents& output) {
 }
 
 void multiply(const MatMul& op, const Operands& operands, const PackedMatrices& right, const Simd& simd) {
+  const FloatView words = FloatView::of_words(operands.inputs[0], right.words());
   Extents left_shape = operands.output.shape;
   left_shape.back() = right.depth();
-  const TensorView left = operands.inputs[0].broadcast_to(left_shape);
+  const TensorView left = words.broadcast_to(left_shape);
   const TensorView numbers = matrix_numbers(operands.inputs[1].shape, operands.output.shape);
   const Destination destination(host::fused_views(op, operands), op.epilogue, simd);
 
@@ -28,16 +29,14 @@ void multiply(const MatMul& op, const Operands& operands, const PackedMatrices& 
   const auto place = [&](int64_t product) {
     return Products::Place{host::offset_of(numbers, batch_axes, product), product * rows, 0};
   };
-  const auto load = [&](int64_t product, int64_t first_row, int64_t first_column, const Tile& block) {
-    const int64_t stride = left.strides.back();
+  const auto locate = [&](int64_t product, int64_t first_row, std::span<const float*> starts) {
     Odometer row(std::span(left.shape).first(left.rank() - 1), product * rows + first_row);
-    for (int64_t i = 0; i < block.rows; ++i, row.next()) {
-      void* from = advance(left.data, left.dtype, row.offset(left.strides.data()) + first_column * stride);
-      load_tile({left.dtype, from, 1, block.columns, 0, stride},
-                static_cast<float*>(block.data) + i * block.row_stride);
+    for (const float*& start : starts) {
+      start = words.floats() + row.offset(left.strides.data());
+      row.next();
     }
   };
-  gemm({destination.rows() / rows, rows, place, load}, right, destination);
+  gemm({destination.rows() / rows, rows, place, {}, locate, {{0, right.depth()}}}, right, destination);
 }
 
 }  // namespace
@@ -46,9 +45,10 @@ std::optional<Kernel> matmul_kernel(const KernelRequest& request) {
   const auto* op = request.step.as<MatMul>();
   if (!op || !request.on_floats()) return std::nullopt;
   const Simd& simd = request.simd;
+  const Words words = request.words(request.step.inputs[0].shape.back());
   return kernel_with_weights(
-      request, "gemm",
-      [&simd](const TensorView& right) { return PackedMatrices(right, right.rank() - 2, simd); },
+      request, words == Words::Pairs ? "gemm_int8" : "gemm",
+      [&simd, words](const TensorView& right) { return PackedMatrices(right, right.rank() - 2, simd, words); },
       [op, &simd](const Operands& operands, const PackedMatrices& right) {
         multiply(*op, operands, right, simd);
       });

@@ -1,5 +1,7 @@
 #include "backend/cpu/rows.h"
 
+#include <utility>
+
 #include "core/thread_pool.h"
 
 namespace kiln::cpu {
@@ -45,6 +47,19 @@ FloatView::FloatView(const TensorView& source, Layout layout) : TensorView(sourc
   copy_ = Tensor(DType::F32, shape);
   TensorView::operator=(copy_.view());
   copy(source, *this);
+}
+
+FloatView::FloatView(Tensor words) : TensorView(words.view()), copy_(std::move(words)) {
+  if (std::exchange(dtype, DType::F32) == DType::F32) return;
+  shape.back() /= 2;
+  strides = row_major_strides(shape);
+}
+
+FloatView FloatView::of_words(const TensorView& source, Words words) {
+  if (words == Words::Floats) return {source, ContiguousRows};
+  Tensor pairs(storage_of(words), source.shape);
+  copy(source, pairs.view());
+  return FloatView(std::move(pairs));
 }
 
 Odometer::Odometer(std::span<const int64_t> shape, int64_t number) : shape_(shape), index_(shape.size()) {

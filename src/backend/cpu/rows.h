@@ -17,11 +17,27 @@ class Floats {
   std::shared_ptr<std::byte> memory_;
 };
 
+struct Range {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  int64_t end() const { return first + count; }
+};
+
+/// What the four bytes of each "float" that a product reads hold: a float, or two neighbouring levels as int16.
+enum class Words { Floats, Pairs };
+constexpr DType storage_of(Words words) { return words == Words::Pairs ? DType::I16 : DType::F32; }
+
 /// An operand as FP32. It is copied only if it has another type, or is not laid out as needed.
 struct FloatView : TensorView {
   enum Layout { AnyStrides, ContiguousRows };
 
   FloatView(const TensorView& source, Layout layout);
+  /// Shows F32 as it is, and I16 as pairs along the last axis.
+  explicit FloatView(Tensor words);
+  /// With contiguous rows.
+  static FloatView of_words(const TensorView& source, Words words);
+
   const float* floats() const { return static_cast<const float*>(data); }
 
  private:
@@ -40,6 +56,8 @@ class Odometer {
     for (size_t axis = 0; axis < index_.size(); ++axis) sum += index_[axis] * strides[axis];
     return sum;
   }
+  /// Along the last axis, and not past its end.
+  void skip(int64_t count) { index_.back() += count; }
   void next() {
     for (size_t axis = index_.size(); axis-- > 0;) {
       if (++index_[axis] < shape_[axis]) return;

@@ -2,21 +2,23 @@
 
 namespace kiln::cpu {
 
-const Simd& portable_simd() {
-  static constexpr Simd kTable = SimdLoops<xsimd::default_arch>::table("portable");
-  return kTable;
-}
-
 #ifdef __x86_64__
 extern const Simd kAvx2Simd;
-
-const Simd* avx2_simd() {
-  const bool able =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
-  return able ? &kAvx2Simd : nullptr;
-}
-#else
-const Simd* avx2_simd() { return nullptr; }
+extern const Simd kAvx512Simd;
 #endif
+
+std::vector<const Simd*> usable_simds() {
+  static constexpr Simd kPortable = SimdLoops<xsimd::default_arch>::table("portable");
+  std::vector<const Simd*> tables{&kPortable};
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c"))
+    return tables;
+  tables.push_back(&kAvx2Simd);
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    tables.push_back(&kAvx512Simd);
+#endif
+  return tables;
+}
 
 }  // namespace kiln::cpu

@@ -1,102 +1,37 @@
-// The source of every Simd table. Only simd.cpp and simd_avx2.cpp include it.
-//
-// The linker keeps one copy of each inline function, whichever instruction set it was compiled for. So
-// everything here is a member of a template on the instruction set, and calls nothing but xsimd.
+// The source of every Simd table. See simd_lanes.h.
 #pragma once
 
-#include <xsimd/xsimd.hpp>
-
-#include "backend/cpu/simd.h"
+#include "backend/cpu/simd_products.h"
+#include "backend/cpu/simd_winograd.h"
 
 namespace kiln::cpu {
 
 template <class Arch>
-class SimdLoops {
+class SimdLoops : SimdLanes<Arch> {
+  using Lanes = SimdLanes<Arch>;
+  using Lanes::kLanes, Lanes::load, Lanes::load_part, Lanes::store_part, Lanes::fill_row;
+  using typename Lanes::Vector;
+
  public:
   static constexpr Simd table(const char* name) {
-    return {name,    kPanel,       multiply,    weigh,         blend,     greatest,
-            highest, exponentials, add_moments, keep_extremes, float_loop};
+    using Products = SimdProducts<Arch>;
+    return {.name = name,
+            .panel = Products::kPanel,
+            .multiply = Products::multiply_floats,
+            .multiply_pairs = Products::multiply_pairs,
+            .small_tiles = SimdWinograd<Arch>::template transforms<2>(),
+            .large_tiles = SimdWinograd<Arch>::template transforms<4>(),
+            .weigh = Products::weigh,
+            .blend = blend,
+            .greatest = greatest,
+            .highest = highest,
+            .exponentials = exponentials,
+            .add_moments = add_moments,
+            .keep_extremes = keep_extremes,
+            .float_loops = float_loop};
   }
 
  private:
-  using Vector = xsimd::batch<float, Arch>;
-  static constexpr int64_t kLanes = Vector::size;
-  static constexpr int64_t kPanel = 2 * kLanes;
-
-  static Vector load(const float* from) { return Vector::load_unaligned(from); }
-
-  static Vector load_part(const float* from, int64_t count, float filler = 0) {
-    float lanes[kLanes];
-    for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : filler;
-    return load(lanes);
-  }
-
-  static void store_part(Vector value, float* to, int64_t count) {
-    float lanes[kLanes];
-    value.store_unaligned(lanes);
-    for (int64_t i = 0; i < count; ++i) to[i] = lanes[i];
-  }
-
-  /// Stores `compute(read)` for each vector of a row, where `read(row)` loads the same lanes of another row.
-  template <class Compute>
-  static void fill_row(float* result, int64_t length, const Compute& compute) {
-    int64_t i = 0;
-    for (; i + kLanes <= length; i += kLanes) {
-      compute([i](const float* row) { return load(row + i); }).store_unaligned(result + i);
-    }
-    if (i == length) return;
-    store_part(compute([=](const float* row) { return load_part(row + i, length - i); }), result + i,
-               length - i);
-  }
-
-  /// Six rows of two vectors, with the two of b and one of a, fill 15 of x86's 16 vector registers.
-  template <int Rows, int Vectors>
-  static void multiply_rows(const PanelProduct& product, const float* a, float* c) {
-    const int64_t a_stride = product.a_stride;
-    const int64_t c_stride = product.c_stride;
-    Vector sums[Rows * Vectors];
-#pragma GCC unroll 12
-    for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Vector(0.0F);
-
-    const float* b = product.b;
-#pragma GCC unroll 4
-    for (const float* end = a + product.depth; a != end; ++a, b += kPanel) {
-#pragma GCC unroll 12
-      for (int i = 0; i < Rows * Vectors; ++i) {
-        sums[i] = xsimd::fma(Vector(a[i / Vectors * a_stride]), load(b + i % Vectors * kLanes), sums[i]);
-      }
-    }
-
-    const bool accumulate = product.accumulate;
-#pragma GCC unroll 12
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      float* to = c + i / Vectors * c_stride + i % Vectors * kLanes;
-      (accumulate ? sums[i] + load(to) : sums[i]).store_unaligned(to);
-    }
-  }
-
-  template <int Rows, int Vectors>
-  static void multiply_from(const PanelProduct& product, int64_t row) {
-    for (; row + Rows <= product.rows; row += Rows) {
-      multiply_rows<Rows, Vectors>(product, product.a + row * product.a_stride,
-                                   product.c + row * product.c_stride);
-    }
-    if constexpr (Rows > 1) multiply_from<(Rows > 4 ? 4 : Rows / 2), Vectors>(product, row);
-  }
-
-  static void multiply(const PanelProduct& product) {
-    product.columns > kLanes ? multiply_from<Simd::kRows, 2>(product, 0)
-                             : multiply_from<Simd::kRows, 1>(product, 0);
-  }
-
-  static void weigh(const RowSet& set, const float* const* weights, float* result) {
-    fill_row(result, set.length, [=](const auto& read) {
-      Vector sum(0.0F);
-      for (int64_t i = 0; i < set.count; ++i) sum = xsimd::fma(read(set.rows[i]), read(weights[i]), sum);
-      return sum;
-    });
-  }
-
   static void blend(const RowSet& set, const float* factors, float* result) {
     fill_row(result, set.length, [=](const auto& read) {
       Vector sum(0.0F);
@@ -136,11 +71,16 @@ class SimdLoops {
   }
 
   static void add_moments(const float* x, int64_t count, double* __restrict sums, double* __restrict squares) {
-    for (int64_t i = 0; i < count; ++i) {
+    const auto add = [&](int64_t i) {
       const double value = x[i];
       sums[i] += value;
       squares[i] += value * value;
+    };
+    int64_t first = 0;
+    for (; first + kLanes <= count; first += kLanes) {
+      for (int64_t lane = 0; lane < kLanes; ++lane) add(first + lane);
     }
+    for (; first < count; ++first) add(first);
   }
 
   static void keep_extremes(const float* x, int64_t count, bool greatest, float* best) {
@@ -150,27 +90,42 @@ class SimdLoops {
 
   // Vector forms of the functions in scalar.h on which networks spend their time.
   static Vector add(Vector a, Vector b) { return a + b; }
+  static Vector sub(Vector a, Vector b) { return a - b; }
+  static Vector div(Vector a, Vector b) { return a / b; }
   static Vector mul(Vector a, Vector b) { return a * b; }
   static Vector max(Vector a, Vector b) { return xsimd::select((a > b) | (a != a), a, b); }
   static Vector min(Vector a, Vector b) { return xsimd::select((a < b) | (a != a), a, b); }
   static Vector relu(Vector x) { return xsimd::select(x < Vector(0.0F), Vector(0.0F), x); }
-  static Vector exp(Vector x) { return xsimd::exp(x); }
+  /// Within 2 units in the last place, but zero below -87.7 and infinity above 88.4.
+  static Vector exp(Vector x) {
+    constexpr float kRounder = 0x1.8p23F + 127;
+    x = xsimd::select(x < Vector(-88.0F), Vector(-88.0F), xsimd::select(x > Vector(89.0F), Vector(89.0F), x));
+    // The low bits of this are the exponent of the nearest power of two.
+    const Vector biased = xsimd::fma(x, Vector(1.44269504F), Vector(kRounder));
+    const Vector whole = biased - kRounder;
+    const Vector rest = xsimd::fma(whole, Vector(2.12194440e-4F), xsimd::fma(whole, Vector(-0.693359375F), x));
+    Vector series(0.00138637388F);
+#pragma GCC unroll 6
+    for (const float term : {0.00836754389F, 0.0416672399F, 0.166665335F, 0.5F, 1.0F, 1.0F})
+      series = xsimd::fma(series, rest, Vector(term));
+    return series * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(biased) << 23);
+  }
   static Vector erf(Vector x) { return xsimd::select(x != x, x, xsimd::erf(x)); }
   static Vector tanh(Vector x) { return xsimd::tanh(x); }
   static Vector round(Vector x) { return xsimd::nearbyint(x); }
   static Vector sigmoid(Vector x) { return 1.0F / (1.0F + exp(-x)); }
-  static Vector silu(Vector x) { return x * sigmoid(x); }
+  static Vector silu(Vector x) { return x / (1.0F + exp(-x)); }
   static Vector gelu(Vector x) { return 0.5F * x * (1.0F + erf(x * 0.70710678F)); }
   static Vector gelu_tanh(Vector x) { return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x)); }
 
   template <Vector (*Function)(Vector)>
-  static void unary(const void* const* args, void* result, int64_t count) {
+  [[gnu::flatten]] static void unary(const void* const* args, void* result, int64_t count) {
     const auto* x = static_cast<const float*>(args[0]);
     fill_row(static_cast<float*>(result), count, [=](const auto& read) { return Function(read(x)); });
   }
 
   template <Vector (*Function)(Vector, Vector)>
-  static void binary(const void* const* args, void* result, int64_t count) {
+  [[gnu::flatten]] static void binary(const void* const* args, void* result, int64_t count) {
     const auto* a = static_cast<const float*>(args[0]);
     const auto* b = static_cast<const float*>(args[1]);
     fill_row(static_cast<float*>(result), count, [=](const auto& read) { return Function(read(a), read(b)); });
@@ -179,6 +134,8 @@ class SimdLoops {
   static Interpreter::Loop float_loop(Fn fn) {
     switch (fn) {
       case Fn::Add: return binary<add>;
+      case Fn::Sub: return binary<sub>;
+      case Fn::Div: return binary<div>;
       case Fn::Mul: return binary<mul>;
       case Fn::Max: return binary<max>;
       case Fn::Min: return binary<min>;

@@ -20,16 +20,45 @@ WindowWalk::Point WindowWalk::point(int64_t image, const host::Position& positio
                         position[2] * strides_[3]};
 }
 
-std::vector<WindowWalk::Point> WindowWalk::corners(int64_t first, int64_t count) const {
+WindowWalk::Point WindowWalk::corner_of(const Odometer& pixel) const {
   const auto& [depth, height, width] = sliding_.axes;
+  return point(pixel[0], {depth.source(pixel[1], 0), height.source(pixel[2], 0), width.source(pixel[3], 0)});
+}
+
+std::vector<WindowWalk::Point> WindowWalk::corners(int64_t first, int64_t count) const {
   std::vector<Point> result(count);
   Odometer pixel(pixels_, first);
   for (Point& corner : result) {
-    corner =
-        point(pixel[0], {depth.source(pixel[1], 0), height.source(pixel[2], 0), width.source(pixel[3], 0)});
+    corner = corner_of(pixel);
     pixel.next();
   }
   return result;
+}
+
+void WindowWalk::locate(int64_t first, int64_t channel, std::span<const float*> starts) const {
+  const host::SlidingAxis& width = sliding_.axes[2];
+  for (Odometer pixel(pixels_, first); !starts.empty(); pixel.next()) {
+    const int64_t count = std::min(std::ssize(starts), width.out - pixel[3]);
+    const int64_t offset = corner_of(pixel).offset + channel;
+    for (int64_t i = 0; i < count; ++i) starts[i] = data_ + (offset + i * width.stride * strides_[3]);
+    starts = starts.subspan(count);
+    pixel.skip(count - 1);
+  }
+}
+
+void WindowWalk::for_each_run(int64_t first, int64_t count,
+                              const std::function<void(const Point&, const Slide&)>& visit) const {
+  const host::SlidingAxis& width = sliding_.axes[2];
+  const auto [left, right] = std::minmax({int64_t{0}, (width.size - 1) * width.dilation});
+  for (Odometer pixel(pixels_, first); count > 0; pixel.next()) {
+    const Point corner = corner_of(pixel);
+    const int64_t spare = width.in - 1 - (corner.position[2] + right);
+    const bool is_whole = corner.position[2] + left >= 0 && spare >= 0;
+    const int64_t length = is_whole ? std::min({count, width.out - pixel[3], spare / width.stride + 1}) : 1;
+    visit(corner, {length, width.stride * strides_[3]});
+    count -= length;
+    pixel.skip(length - 1);
+  }
 }
 
 }  // namespace kiln::cpu

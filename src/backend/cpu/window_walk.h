@@ -21,6 +21,14 @@ class WindowWalk {
   /// The corners of the windows of `count` output pixels.
   std::vector<Point> corners(int64_t first, int64_t count) const;
 
+  /// Where those windows start, if all of them lie inside the input.
+  void locate(int64_t first, int64_t channel, std::span<const float*> starts) const;
+
+  /// Calls `visit(corner, slide)` for `count` output pixels, in runs along a row whose windows have the same
+  /// elements inside the input.
+  void for_each_run(int64_t first, int64_t count,
+                    const std::function<void(const Point&, const Slide&)>& visit) const;
+
   /// The first channel of a window's element; null in the padding.
   const float* at(const Point& corner, const Point& tap) const {
     for (size_t axis = 0; axis < 3; ++axis) {
@@ -31,6 +39,7 @@ class WindowWalk {
 
  private:
   Point point(int64_t image, const host::Position& position) const;
+  Point corner_of(const Odometer& pixel) const;
 
   host::Sliding sliding_;
   const float* data_;

@@ -121,8 +121,7 @@ TEST_P(CpuCase, MatchesTheUnoptimisedGraph) {
   const std::vector<Tensor> expected = evaluate(sample.graph.output_values(), sample.inputs, sample.bindings);
   // Where rounding meets a near tie, a level may differ by one.
   const double limit = sample.name.find("levels") != std::string::npos ? 1e-3 : 1e-5;
-  for (const Simd* simd : {&portable_simd(), avx2_simd()}) {
-    if (!simd) continue;
+  for (const Simd* simd : usable_simds()) {
     const std::vector<Tensor> results = run_case(sample, *simd);
     for (size_t i = 0; i < results.size(); ++i) {
       EXPECT_LE(relative_error(results[i], expected[i]), limit) << simd->name << ", output " << i;

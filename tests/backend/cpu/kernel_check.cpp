@@ -10,6 +10,7 @@
 #include "backend/cpu/kernel.h"
 #include "core/tile.h"
 #include "ops/host.h"
+#include "ops/window.h"
 
 namespace kiln::cpu {
 namespace {
@@ -62,6 +63,7 @@ Tensor contents(const Value& input, DType dtype, std::mt19937& random) {
   if (input->constant) return Tensor::from_reals(dtype, shape, evaluate_constant(input).to_reals());
   std::vector<double> values(element_count(shape));
   for (double& value : values) value = (0.25 + random() % 4096 / 4096.0) * (random() % 2 == 0 ? 1 : -1);
+  for (double& value : values) value *= is_levels(dtype) ? 220 : 1;
   return Tensor::from_reals(dtype, shape, values);
 }
 
@@ -83,7 +85,7 @@ void expect_close(const TensorView& result, const Tensor& expected) {
 /// A program of one step, in which `weights`, if given, are the second operand.
 Program program_for(const Value& node, const std::vector<Tensor>& inputs, const Value& weights) {
   Program program;
-  program.steps.push_back({node->op, "step", {}, {}});
+  program.steps.push_back({node->op, "step", {}, {.shape = node.shape()}});
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const Shape shape = to_shape(inputs[i].shape());
     program.buffers.push_back({.dtype = inputs[i].dtype(), .constant = i == 1 ? weights : Value()});
@@ -118,15 +120,16 @@ void check_types(std::string_view family, const Value& node, bool mixed, std::mt
   const Tensor expected(DType::F64, evaluate(node.shape()));
   node->op->reference({views, expected.view(), {}});
 
-  for (const Simd* simd : {&portable_simd(), avx2_simd()}) {
-    if (!simd) continue;
+  for (const Simd* simd : usable_simds()) {
     for (const Layout layout : {Layout::RowMajor, Layout::WideChannelsLast, Layout::Scrambled}) {
       SCOPED_TRACE(fmt::format("{}, layout {}, mixed types {}", simd->name, static_cast<int>(layout), mixed));
-      const bool known = layout == Layout::WideChannelsLast && inputs.size() > 1;
+      const bool known = inputs.size() > 1 &&
+                         (layout == Layout::WideChannelsLast || (node.as<Conv>() && node.input(1)->constant));
       const Program program = program_for(node, inputs, known ? ops::constant(inputs[1]) : Value());
       const Kernel kernel = choose_kernel({program, program.steps[0], *simd});
       ASSERT_TRUE(kernel.name.starts_with(family)) << kernel.name;
-      check_layout(kernel, inputs, expected, mixed && is_float(node.dtype()) ? DType::F16 : node.dtype(),
+      check_layout(kernel, inputs, expected,
+                   mixed && is_float(node.dtype()) && !is_levels(inputs[0].dtype()) ? DType::F16 : node.dtype(),
                    layout, random);
     }
   }

@@ -32,11 +32,45 @@ TEST(CpuConv, MatchesOnTypicalLayers) {
     check_with_epilogue("conv_gemm", ops::conv(operand(x), operand(weights), window, groups), 1);
   };
   check({2, 3, 29, 23}, {20, 3, 7, 7}, square(7, 2, 3));
-  check({1, 67, 13, 14}, {37, 67, 3, 3}, square(3, 1, 1));
+  check({1, 67, 13, 14}, {37, 67, 3, 2}, {{3, 1, 1, 1, 1}, {2, 1, 1, 1, 1}});
   check({3, 19, 5, 3}, {300, 19, 1, 1}, square(1));
   check({1, 24, 9, 9}, {15, 8, 3, 3}, square(3, 1, 2, 2), 3);
   check({1, 4, 6, 6}, {8, 1, 3, 3}, square(3), 4);
   check({1, 0, 4, 4}, {5, 0, 3, 3}, square(3));
+}
+
+TEST(CpuConv, MatchesWhenPaddingDwarfsTheImage) {
+  check_with_epilogue("conv_gemm",
+                      ops::conv(operand({2, 6, 3, 4}), operand({10, 3, 3, 3}), square(3, 1, 40, 40), 2), 1);
+}
+
+TEST(CpuConv, MatchesByWinograd) {
+  const auto check = [](std::string_view family, const Shape& x, int64_t filters, const Window& window) {
+    const Value weights = ops::constant(random_tensor(DType::F32, {filters, x[1].constant(), 3, 3}, 1));
+    check_with_epilogue(family, ops::conv(operand(x), weights, window), 1);
+  };
+  check("winograd_4x4", {2, 67, 13, 14}, 37, square(3, 1, 1));
+  check("winograd_4x4", {1, 16, 45, 31}, 16, {{3, 1, 1, 0, 2}, {3, 1, 1, 7, -1}});
+  check("winograd_4x4", {1, 275, 15, 12}, 139, square(3));
+  check("winograd_2x2", {3, 24, 7, 7}, 70, square(3, 1, 1));
+  check("conv_gemm", {1, 24, 4, 4}, 16, square(3, 1, 1));
+}
+
+TEST(CpuProduct, MatchesOnLevels) {
+  const auto on_levels = [](const Value& node, DType left) {
+    return rebuild(node, {operand(node.input(0).shape(), left), operand(node.input(1).shape(), DType::Q8)},
+                   DType::F32);
+  };
+  for (const DType left : {DType::Q8, DType::UQ8}) {
+    const Value x = operand({2, 68, 9, 7});
+    check_kernel("conv_gemm_int8", on_levels(ops::conv(x, operand({37, 68, 3, 3}), square(3, 2, 1)), left));
+    check_kernel("conv_gemm_int8",
+                 on_levels(ops::conv(x, operand({6, 34, 2, 2}), square(2, 1, 30, 30), 2), left));
+    check_kernel("conv_gemm_int8",
+                 on_levels(ops::conv_transpose(x, operand({68, 5, 3, 3}), square(3, 2)), left));
+    check_kernel("conv_gemm", on_levels(ops::conv(x, operand({8, 17, 3, 3}), square(3), 4), left));
+    check_kernel("gemm_int8", on_levels(ops::matmul(operand({2, 7, 1030}), operand({1030, 21})), left));
+  }
 }
 
 TEST(CpuConv, MatchesWhenDepthwise) {

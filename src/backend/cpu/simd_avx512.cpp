@@ -1,0 +1,11 @@
+#ifdef __x86_64__
+
+#include "backend/cpu/simd_loops.h"
+
+namespace kiln::cpu {
+
+extern constexpr Simd kAvx512Simd = SimdLoops<xsimd::avx512bw>::table("avx512");
+
+}  // namespace kiln::cpu
+
+#endif
