@@ -53,6 +53,8 @@ std::vector<Row> calibration_rows(const Json& calibration) {
         {"Loss",
          fmt::format("{:.3g}%, within the budget of {:.3g}% ({})", 100 * accuracy.at("loss").get<double>(),
                      100 * accuracy.at("budget").get<double>(), accuracy.at("measure").get<std::string>())});
+  } else if (calibration.at("method") != "") {
+    rows.push_back({"Loss", "no budget limits it; check it on other data with 'kiln verify'"});
   }
   if (calibration.at("stale_scales") == true)
     rows.push_back({"Warning", "the scales are stale: the weights were refitted after they were found"});

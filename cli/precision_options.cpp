@@ -1,7 +1,10 @@
 #include "precision_options.h"
 
+#include <fmt/format.h>
+
 #include "files.h"
 #include "parse.h"
+#include "progress_bar.h"
 
 namespace kiln::cli {
 namespace {
@@ -35,8 +38,14 @@ float parse_budget(std::string_view text) {
   const bool is_percent = text.ends_with('%');
   const float share = parse_number<float>(text.substr(0, text.size() - (is_percent ? 1 : 0))).value_or(0) /
                       (is_percent ? 100.0F : 1.0F);
-  if (share > 0 && share < 1) return share;
-  reject("--accuracy-budget", text, "a share between 0 and 1, such as 0.02 or 2%");
+  if (!(share > 0 && share < 1))
+    reject("--accuracy-budget", text, "a share between 0 and 1, such as 0.02 or 2%");
+  if (share > 0.5F) {
+    notice(fmt::format(
+        "warning: --accuracy-budget {} is the share that may be lost; to keep that much, give {:.3g}", text,
+        1 - share));
+  }
+  return share;
 }
 
 std::filesystem::path parse_path(std::string_view option, const std::optional<std::string>& text) {

@@ -1,5 +1,7 @@
 #include "calibration/calibration.h"
 
+#include <cmath>
+
 #include "calibration/budget.h"
 #include "calibration/early_layers.h"
 #include "calibration/overflow.h"
@@ -77,6 +79,22 @@ std::vector<std::string> tensors_to_quantize(const Source& source) {
   return std::move(survey.tensors);
 }
 
+/// With no budget, a quick look is all that stands between the caller and a ruined model.
+void glance_at_int8(Source& source, const Samples& samples) {
+  constexpr double kAlarmingLoss = 0.2;
+  std::unique_ptr<Judge> judge = Judge::glancing_at_outputs(source, samples);
+  double loss = spare_early_layers(source, *judge);
+  if (std::unique_ptr<Judge> of_task = Judge::glancing_at_task(source, samples)) {
+    judge = std::move(of_task);
+    loss = judge->loss(judged_trial_of(source, Precision::Int8), true);
+  }
+  if (!std::isfinite(loss) || loss <= kAlarmingLoss) return;
+  log(LogLevel::Warning,
+      "INT8 loses {:.0f}% against FP32 on the calibration data ({}), so its results may be useless; give an "
+      "accuracy budget, such as 0.05, or use fp16",
+      100 * loss, judge->measure());
+}
+
 void learn_from_data(Source& source, const Options& options, const Samples& samples,
                      const std::vector<std::string>& quantized) {
   const std::vector<Probe> probes = probes_of(source);
@@ -88,7 +106,7 @@ void learn_from_data(Source& source, const Options& options, const Samples& samp
   if (options.budget) {
     meet_budget(source, samples, *options.budget);
   } else if (source.options.precision == Precision::Int8) {
-    spare_early_layers(source, samples);
+    glance_at_int8(source, samples);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <bit>
 #include <cmath>
 
-#include "calibration/judge.h"
 #include "calibration/trials.h"
 #include "onnx/quantization.h"
 
@@ -35,22 +34,20 @@ LayerPrecisions early_layers(const Source& source) {
 
 }  // namespace
 
-void spare_early_layers(Source& source, const Samples& samples) {
+double spare_early_layers(Source& source, const Judge& judge) {
   LayerPrecisions early = early_layers(source);
-  if (early.empty()) return;
-  const std::unique_ptr<Judge> judge = Judge::glancing_at_outputs(source, samples);
   size_t trials = 0;
   const auto error_with = [&, most = 2 + std::bit_width(early.size())](size_t count) {
     report_progress(source, "checking the early layers", trials++, most);
     Source trial = judged_trial_of(source, Precision::Int8);
     trial.options.imitates_fp16 = false;
     for (size_t i = 0; i < count; ++i) trial.options.layer_precisions.push_back(early[i]);
-    return judge->loss(trial, true);
+    return judge.loss(trial, true);
   };
   const double whole = error_with(0);
-  if (whole <= kTolerableError || !std::isfinite(whole)) return;
+  if (early.empty() || whole <= kTolerableError || !std::isfinite(whole)) return whole;
   double remaining = error_with(early.size());
-  if (remaining > whole / 2) return;
+  if (remaining > whole / 2) return whole;
   for (size_t too_few = 0; early.size() > too_few + 1;) {
     const size_t count = (too_few + early.size()) / 2;
     if (const double error = error_with(count); error > whole / 2) {
@@ -65,6 +62,7 @@ void spare_early_layers(Source& source, const Samples& samples) {
       early.size() == 1 ? "layer" : fmt::format("{} layers", early.size()), 100 * whole, 100 * remaining);
   for (const auto& [layer, precision] : early)
     raise_layer(source.options, {layer, precision, RaiseCause::Sensitivity, reason});
+  return remaining;
 }
 
 }  // namespace kiln::calibration

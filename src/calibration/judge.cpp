@@ -107,13 +107,13 @@ class OutputJudge final : public Judge {
 
 class TaskJudge final : public Judge {
  public:
-  TaskJudge(const Source& source, const Samples& samples, vision::PredictorOptions options)
+  TaskJudge(const Source& source, const Samples& samples, vision::PredictorOptions options, size_t most)
       : samples_(samples), options_(std::move(options)) {
     const auto predictor = Predictor::load(judged_trial_of(source, Precision::Fp32), options_);
     task_ = predictor->task();
     match_ = {.confidence = task_ == vision::Task::Classify ? 0.5F : predictor->usual_confidence(),
               .iou = 0.5F};
-    references_ = references_of<Prediction>(source, samples, kMostJudged,
+    references_ = references_of<Prediction>(source, samples, most,
                                             [&](size_t sample) { return run(*predictor, sample); });
     for (size_t i = 0; i < references_.size(); ++i) {
       if (shows_something(references_[i].result)) telling_.push_back(i);
@@ -170,13 +170,20 @@ class TaskJudge final : public Judge {
   std::vector<size_t> telling_;  ///< The references that show something.
 };
 
+std::unique_ptr<Judge> judge_of_task(const Source& source, const Samples& samples, size_t most) {
+  std::optional<vision::PredictorOptions> options = samples.predictor();
+  if (!options) return nullptr;
+  options->batch = 0;
+  auto judge = std::make_unique<TaskJudge>(source, samples, *std::move(options), most);
+  if (!judge->has_evidence()) return nullptr;
+  return judge;
+}
+
 }  // namespace
 
 std::unique_ptr<Judge> Judge::make(const Source& source, const Samples& samples) {
-  if (std::optional<vision::PredictorOptions> options = samples.predictor()) {
-    options->batch = 0;
-    auto judge = std::make_unique<TaskJudge>(source, samples, *std::move(options));
-    if (judge->has_evidence()) return judge;
+  if (std::unique_ptr<Judge> judge = judge_of_task(source, samples, kMostJudged)) return judge;
+  if (samples.predictor()) {
     log(LogLevel::Warning,
         "the model finds nothing in the calibration images, so the accuracy budget limits the relative error "
         "of "
@@ -187,6 +194,10 @@ std::unique_ptr<Judge> Judge::make(const Source& source, const Samples& samples)
 
 std::unique_ptr<Judge> Judge::glancing_at_outputs(const Source& source, const Samples& samples) {
   return std::make_unique<OutputJudge>(source, samples, kMostGlanced);
+}
+
+std::unique_ptr<Judge> Judge::glancing_at_task(const Source& source, const Samples& samples) {
+  return judge_of_task(source, samples, kMostGlanced);
 }
 
 Source judged_trial_of(const Source& source, Precision precision) {

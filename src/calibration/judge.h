@@ -11,6 +11,8 @@ class Judge {
   static std::unique_ptr<Judge> make(const Source& source, const Samples& samples);
   /// Uses the relative output error, and only ever takes a quick look.
   static std::unique_ptr<Judge> glancing_at_outputs(const Source& source, const Samples& samples);
+  /// Uses the task's measure, and only ever takes a quick look. Null where make() would use the output error.
+  static std::unique_ptr<Judge> glancing_at_task(const Source& source, const Samples& samples);
   virtual ~Judge() = default;
 
   virtual std::string measure() const = 0;

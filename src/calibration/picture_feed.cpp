@@ -1,6 +1,7 @@
 #include "calibration/picture_feed.h"
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/thread_pool.h"
 #include "vision/metadata.h"
 
@@ -14,6 +15,19 @@ using vision::Task;
 Description undecoded(const vision::Metadata& metadata, vision::Preset preset) {
   if (preset == vision::Preset::Auto && metadata.from_ultralytics) preset = vision::Preset::Ultralytics;
   return {.task = Task::Semantic, .preset = preset, .size = metadata.size, .stride = metadata.stride};
+}
+
+/// A plain engine's caller makes its inputs, and ranges that were found on another scale would clip them.
+void warn_if_scale_is_assumed(const vision::PictureInput& input, const Description& description,
+                              const vision::PreprocessOptions& options) {
+  if (description.preset != vision::Preset::Auto || options.scale || options.mean || options.deviation ||
+      input.type.dtype == DType::U8)
+    return;
+  log(LogLevel::Warning,
+      "calibration assumes that input '{}' takes pixels from 0 to 1; give the preset, or the scale, mean and "
+      "std, "
+      "that your program uses",
+      input.name);
 }
 
 }  // namespace
@@ -33,6 +47,7 @@ PictureFeed::PictureFeed(const Graph& model, const vision::PredictorOptions& opt
     description = undecoded(metadata, options.preprocess.preset);
   }
   sampler_.preprocessing = settle_preprocessing(model, sampler_.input, description, options.preprocess);
+  if (!is_for_predictor) warn_if_scale_is_assumed(sampler_.input, description, options.preprocess);
 
   const vision::Fitting& fitting = sampler_.preprocessing.fitting;
   const vision::Placement typical = fitting.place(fitting.usual_picture());

@@ -194,7 +194,9 @@ def test_refuses_options(arguments: str, words: str) -> None:
 
 def test_bad_data_is_named() -> None:
     Path("photos/2.png").write_bytes(Path("photos/2.png").read_bytes()[:100])
-    assert_refused("build filters.onnx -o m.kiln --device cpu --calibrate photos", "cannot calibrate", "2.png")
+    assert_refused(
+        "build filters.onnx -o m.kiln --device cpu --calibrate photos --scale 1", "cannot calibrate", "2.png"
+    )
     for sample, words in [
         (X[0] * np.nan, "the input 'x' holds NaN"),
         (X[0, :, :5], "input 'x'"),
@@ -279,6 +281,24 @@ def test_an_early_layer_that_makes_most_of_the_error_stays_in_floats() -> None:
     assert (layer["name"], layer["precision"], layer["cause"]) == ("MatMul:t0", "fp16", "sensitivity")
     assert error_of("m.kiln --device cpu") < 0.04
     assert error_of("chain.onnx --device cpu --calibrate data --layer-precision MatMul:t0=int8") > 0.2
+
+
+def test_a_ruined_model_is_not_built_in_silence() -> None:
+    good = kiln(f"{BUILD} --calibrate data")
+    assert "warning" not in good.stderr
+    assert "kiln verify" in good.stdout
+    assert "(relative output error), so its results" in kiln(f"{BUILD} --calibrate data --range b=0,0.1").stderr
+    build = f"build filters.onnx -o m.kiln --device cpu --calibrate photos {PREPROCESSING}"
+    assert "warning" not in kiln(build).stderr
+    assert "(pixel agreement), so its results" in kiln(f"{build} --range r=0,0.01").stderr
+    assert "to keep that much, give 0.05" in kiln(f"{BUILD} --calibrate data --accuracy-budget 0.95").stderr
+
+
+def test_a_plain_engine_says_when_it_assumes_the_scale_of_pixels() -> None:
+    build = "build filters.onnx -o m.kiln --device cpu --calibrate photos --shape 1x3x16x16"
+    assert "assumes that input 'x' takes pixels from 0 to 1" in kiln(build).stderr
+    for told in "--scale 1/255", "--preset imagenet":
+        assert "assumes" not in kiln(f"{build} {told}").stderr
 
 
 def test_a_predictors_budget_uses_its_task() -> None:
