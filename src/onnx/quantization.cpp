@@ -95,6 +95,10 @@ Weights fold_weight_quantizers(GraphProto& graph, const ConvertedModel& floats) 
 
 }  // namespace
 
+bool is_quantized(const Bytes& model, const ImportOptions& options) {
+  return has_quantized_nodes(parse_model(model, options).proto.graph);
+}
+
 QuantizationSurvey survey_quantization(const Bytes& model, const ImportOptions& options,
                                        const LayerPrecisions& layers) {
   const FloatModel floats(model, options);

@@ -25,6 +25,9 @@ struct QuantizationSurvey {
   std::vector<std::string> tensors;
 };
 
+/// Whether the model has quantised operators of its own.
+bool is_quantized(const Bytes& model, const ImportOptions& options);
+
 /// Throws Unsupported, saying what to do, if no layer would be INT8 and no override is the cause.
 QuantizationSurvey survey_quantization(const Bytes& model, const ImportOptions& options,
                                        const LayerPrecisions& layers);

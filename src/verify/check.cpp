@@ -172,6 +172,20 @@ Source open_as_recorded(const Path& model, const EngineOptions& given, const Bas
   return source;
 }
 
+/// Another model's options cause errors that would puzzle a caller who never gave them.
+template <class Load>
+auto load_for(const Baseline& baseline, const Source& source, const Load& load) {
+  try {
+    return load();
+  } catch (const Error& error) {
+    const bool is_misfit = error.code() == ErrorCode::InvalidArgument || error.code() == ErrorCode::Unsupported;
+    if (!is_misfit || model_hash(source) == baseline.origin.model_hash) throw;
+    refuse_baseline(baseline,
+                    fmt::format("was recorded from another model, '{}', whose options may not fit this one: {}",
+                                baseline.origin.model, error.what()));
+  }
+}
+
 }  // namespace
 
 Result check_baseline(const Engine& candidate, const Options& options) {
@@ -188,8 +202,10 @@ Result check_baseline(const Path& model, const vision::PredictorOptions& given, 
   vision::validate(given);
   const Baseline baseline(options);
   const Source source = open_as_recorded(model, given.engine, baseline);
-  if (baseline.predictor.empty()) return check_tensors(baseline, *Engine::load(source));
-  return check_pictures(baseline, *vision::Predictor::load(source, given));
+  if (baseline.predictor.empty())
+    return check_tensors(baseline, *load_for(baseline, source, [&] { return Engine::load(source); }));
+  return check_pictures(baseline,
+                        *load_for(baseline, source, [&] { return vision::Predictor::load(source, given); }));
 }
 
 }  // namespace kiln::verify

@@ -97,7 +97,10 @@ std::string remedy_for_error(const Probe& probe, const Result& result) {
   if (precision == "fp32") return {};
   // The result is still rounded for the layers that read it.
   const std::string_view finer = precision == "int8" ? "fp16" : "fp32";
-  const std::string alone = fmt::format("Try {}", raising({probe.layer}, finer));
+  const std::string_view opening =
+      precision == "int8" ? "Give --calibrate and --accuracy-budget to let the builder choose layers, or try"
+                          : "Try";
+  const std::string alone = fmt::format("{} {}", opening, raising({probe.layer}, finer));
   return probe.readers.empty() ? alone
                                : fmt::format("{}, and then also {}", alone, raising(probe.readers, finer));
 }

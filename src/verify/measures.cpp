@@ -68,6 +68,9 @@ void describe_counts(const Agreement& total, Result& result) {
   if (!has_evidence(total)) {
     result.notes.emplace_back(
         "Neither side found anything in these images at this confidence, so their agreement says little.");
+  } else if (total.boxes() && total.missing_boxes + total.extra_boxes == 0) {
+    result.notes.push_back(
+        fmt::format("Every detection is on both sides; the reference has {}.", total.reference_boxes));
   } else if (total.boxes()) {
     result.notes.push_back(fmt::format(
         "The candidate lacks {} of the reference's {} detections, and has {} that the reference lacks.",

@@ -6,7 +6,6 @@
 #include "backend/cuda/driver_release.h"
 
 namespace kiln::verify {
-namespace {
 
 std::string model_hash(const Source& source) {
   onnx::ExternalFiles& external = *source.reading.external_files;
@@ -16,8 +15,6 @@ std::string model_hash(const Source& source) {
   for (const auto& [location, file] : external.by_location) hashes += hash_of(file.data);
   return hash_of(std::as_bytes(std::span(hashes)));
 }
-
-}  // namespace
 
 std::string hash_of(std::span<const std::byte> bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());

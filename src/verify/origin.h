@@ -9,6 +9,7 @@ namespace kiln::verify {
 std::string hash_of(std::span<const std::byte> bytes);
 
 /// The hash is that of the ONNX model and its external data, and so the same for a plan as for its model.
+std::string model_hash(const Source& source);
 Origin origin_of(const Engine& engine);
 
 /// A sentence for each thing that differs, but for the model's path.

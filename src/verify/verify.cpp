@@ -1,6 +1,7 @@
 #include "verify/verify.h"
 
 #include "core/error.h"
+#include "onnx/quantization.h"
 #include "verify/baseline.h"
 #include "verify/findings.h"
 #include "verify/layers.h"
@@ -62,8 +63,12 @@ auto load_reference(const Load& load) {
 
 Result start_comparison(const Engine& reference, const Engine& candidate) {
   Result result{origin_of(reference), origin_of(candidate)};
-  if (result.reference.title == result.candidate.title &&
-      result.reference.model_hash == result.candidate.model_hash) {
+  if (result.reference.model_hash != result.candidate.model_hash) return result;
+  if (onnx::is_quantized(candidate.source().model, candidate.source().reading)) {
+    result.notes.emplace_back(
+        "The model is already quantised, so both sides round alike. To see what that loses, give "
+        "--precision int8, and the float model as --reference-model.");
+  } else if (result.reference.title == result.candidate.title) {
     result.notes.push_back(fmt::format(
         "Both sides are the same model on {}, so their results are bound to agree.", result.candidate.title));
   }

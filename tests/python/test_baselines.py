@@ -138,3 +138,4 @@ def test_a_damaged_baseline_is_refused(words: str) -> None:
 def test_a_baseline_must_suit_the_model_and_the_options() -> None:
     assert_refused(f"verify colors.onnx --baseline {PINNED / 'tensors'}", "'a'")
     assert_refused(f"verify model.onnx --baseline {PINNED / 'tensors'} --confidence 0.1", "its own")
+    assert_refused(f"verify model.onnx --baseline {PINNED / 'detect'}", "from another model, 'detect.onnx'")

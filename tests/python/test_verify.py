@@ -79,6 +79,18 @@ def test_int8_blames_the_layer_that_adds_the_error_and_not_those_that_round() ->
     assert verify(f"{arguments} --range rc=0,0.1 {remedy}")["findings"] == {}
 
 
+def test_a_quantised_model_needs_its_float_one_as_the_reference() -> None:
+    save_chain("chain.onnx")
+    Path("samples").mkdir()
+    np.save("samples/x.npy", X)
+    kiln("build chain.onnx --device cpu --calibrate samples --export-qdq qdq.onnx")
+    arguments = "qdq.onnx --precision int8 --input samples/x.npy"
+    assert any("--reference-model" in note for note in verify(arguments)["notes"])
+    result = verify(f"{arguments} --reference-model chain.onnx")
+    assert result["notes"] == []
+    assert value(result, "error") > 1e-3
+
+
 def test_the_first_layer_to_give_nan_is_named() -> None:
     graph = """g (float[2, 3] a) => (float[2, 3] y) {
         [first] p = MatMul(a, w) [second] q = MatMul(p, v) r = Sqrt(q) [third] y = MatMul(r, w)
