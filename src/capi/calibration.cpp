@@ -32,6 +32,7 @@ void add_precisions(const kiln_engine_options& given, const vision::PredictorOpt
                     EngineOptions& options) {
   for (const kiln_layer_precision& entry :
        required(given.layer_precisions, given.layer_precision_count, "the option layer_precisions")) {
+    check_reserved(entry.reserved, {"kiln_layer_precision"});
     options.layer_precisions.push_back(
         {from_c(entry.layers, "a layer's name"), static_cast<Precision>(entry.precision)});
   }

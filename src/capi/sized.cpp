@@ -22,10 +22,13 @@ void read_struct(const void* given, void* known, size_t known_size, StructName n
   const std::span bytes(static_cast<const char*>(given), size);
   const size_t shared = std::min(size, known_size);
   std::memcpy(known, given, shared);
-  if (std::ranges::any_of(bytes.subspan(shared), [](char byte) { return byte != 0; })) {
-    fail(ErrorCode::InvalidArgument, "the {} sets a field that Kiln {} does not have; use a newer library",
-         name.type, KILN_VERSION);
-  }
+  for (const char unknown : bytes.subspan(shared)) check_reserved(unknown, name);
+}
+
+void check_reserved(int32_t reserved, StructName name) {
+  if (reserved == 0) return;
+  fail(ErrorCode::InvalidArgument, "the {} sets a field that Kiln {} does not have; use a newer library",
+       name.type, KILN_VERSION);
 }
 
 void write_struct(void* target, size_t size, const void* known, size_t known_size, StructName name) {

@@ -15,6 +15,8 @@ struct StructName {
 void check_struct_size(size_t size, StructName name);
 /// Copies the fields that both sides know. Throws InvalidArgument if `given` sets any other.
 void read_struct(const void* given, void* known, size_t known_size, StructName name);
+/// Throws the same if a reserved field is set, so that a later release may give it a meaning.
+void check_reserved(int32_t reserved, StructName name);
 /// Fills `size` bytes, with zeros for the fields that this library lacks.
 void write_struct(void* target, size_t size, const void* known, size_t known_size, StructName name);
 
@@ -22,6 +24,7 @@ void write_struct(void* target, size_t size, const void* known, size_t known_siz
 template <class T>
 T widened(const T* given, StructName name, T defaults = {}) {
   read_struct(given, &defaults, sizeof(T), name);
+  if constexpr (requires { defaults.reserved; }) check_reserved(defaults.reserved, name);
   return defaults;
 }
 

@@ -1,5 +1,6 @@
 """Bad files, each given to `kiln inspect` with 1 GB of memory. docs/limits.md states the limits."""
 
+import ctypes
 import resource
 import subprocess
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from library import ImageView, KilnError, check, library
 from onnx import TensorProto, helper
 from parity import KILN
 
@@ -346,3 +348,10 @@ def test_branches_that_are_each_converted_again() -> None:
     level = """r{i} = If(c) <then_branch = a () => (float[?] r{j}) {{ {inner} }},
       else_branch = b () => (float e{i}) {{ e{i} = ReduceSum<keepdims = 0>(x) }}>"""
     assert_refused(nested(28, level, "r{i} = Neg(x)"), "expand to more than")
+
+
+def test_a_reserved_field_must_be_zero() -> None:
+    view = ImageView(ctypes.sizeof(ImageView))
+    view.region_and_window[-1] = 1
+    with pytest.raises(KilnError, match="newer library"):
+        check(library().kiln_image_check(ctypes.byref(view)))
