@@ -30,7 +30,9 @@ struct Rounding {
 
 std::optional<LevelFormat> format_of(DType bytes, const Value& scale, const Value& zero) {
   const double step = scale ? *number_in(scale) : 1, offset = zero ? *number_in(zero) : 0;
-  const bool is_level = offset == std::floor(offset) && offset >= -kSignShift && offset < 2 * kSignShift;
+  // Padding stores the zero point as a level.
+  const double lowest = bytes == DType::U8 ? 0 : -kSignShift;
+  const bool is_level = offset == std::floor(offset) && offset >= lowest && offset < lowest + 2 * kSignShift;
   if (!is_level || !std::isnormal(static_cast<float>(1 / step)) || step < 0) return std::nullopt;
   return LevelFormat{bytes == DType::U8 ? DType::UQ8 : DType::Q8, static_cast<float>(step),
                      static_cast<int>(offset)};

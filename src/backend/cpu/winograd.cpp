@@ -5,6 +5,7 @@
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel.h"
 #include "core/thread_pool.h"
+#include "ops/elementwise.h"
 #include "ops/sliding.h"
 
 namespace kiln::cpu {
@@ -193,14 +194,23 @@ std::optional<int64_t> tile_side(const Conv& conv, const Step& step) {
   return std::nullopt;
 }
 
+/// Whether they were converted from integers, less a zero point perhaps, and not scaled.
+bool are_integers(Value weights) {
+  while (const Map* map = weights.as<Map>()) {
+    if (map->single_function() != Fn::Cast && map->single_function() != Fn::Sub) break;
+    weights = Value(weights.input(0));
+  }
+  return is_levels(weights.dtype()) || !is_float(weights.dtype());
+}
+
 }  // namespace
 
 std::optional<Kernel> winograd_kernel(const KernelRequest& request) {
   const auto* conv = request.step.as<Conv>();
-  // Sums of levels must stay exact.
-  if (!conv || !request.on_floats() || is_levels(request.step.inputs[0].dtype) ||
-      !request.program.constant(request.step.inputs[1]))
-    return std::nullopt;
+  if (!conv || !request.on_floats()) return std::nullopt;
+  // Sums of integers must stay exact.
+  const Value constant = request.program.constant(request.step.inputs[1]);
+  if (!constant || are_integers(constant)) return std::nullopt;
   const std::optional<int64_t> side = tile_side(*conv, request.step);
   if (!side) return std::nullopt;
   const Simd& simd = request.simd;
