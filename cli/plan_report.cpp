@@ -43,18 +43,24 @@ std::string format_option(const Json& value) {
   return abbreviate(fmt::format("{}", fmt::join(parts, ", ")));
 }
 
+std::string format_loss(const Json& accuracy) {
+  const auto percent = [&](const char* key) {
+    return fmt::format("{:.3g}%", 100 * accuracy.at(key).get<double>());
+  };
+  const std::string measure = accuracy.at("measure");
+  if (accuracy.at("budget").is_null())
+    return fmt::format("{} ({}), with no budget; check it with 'kiln verify'", percent("loss"), measure);
+  return fmt::format("{}, within the budget of {} ({})", percent("loss"), percent("budget"), measure);
+}
+
 std::vector<Row> calibration_rows(const Json& calibration) {
   std::vector<Row> rows;
   if (calibration.at("method") != "") rows.push_back({"Ranges", calibration.at("method")});
   if (calibration.at("samples") != 0) rows.push_back({"Samples", calibration.at("samples").dump()});
   if (calibration.contains("accuracy")) {
-    const Json& accuracy = calibration.at("accuracy");
-    rows.push_back(
-        {"Loss",
-         fmt::format("{:.3g}%, within the budget of {:.3g}% ({})", 100 * accuracy.at("loss").get<double>(),
-                     100 * accuracy.at("budget").get<double>(), accuracy.at("measure").get<std::string>())});
+    rows.push_back({"Loss", format_loss(calibration.at("accuracy"))});
   } else if (calibration.at("method") != "") {
-    rows.push_back({"Loss", "no budget limits it; check it on other data with 'kiln verify'"});
+    rows.push_back({"Loss", "not measured; check it with 'kiln verify'"});
   }
   if (calibration.at("stale_scales") == true)
     rows.push_back({"Warning", "the scales are stale: the weights were refitted after they were found"});

@@ -88,7 +88,9 @@ void glance_at_int8(Source& source, const Samples& samples) {
     judge = std::move(of_task);
     loss = judge->loss(judged_trial_of(source, Precision::Int8), true);
   }
-  if (!std::isfinite(loss) || loss <= kAlarmingLoss) return;
+  if (!std::isfinite(loss)) return;
+  source.options.calibration.accuracy = {.measure = judge->measure(), .loss = static_cast<float>(loss)};
+  if (loss <= kAlarmingLoss) return;
   log(LogLevel::Warning,
       "INT8 loses {:.0f}% against FP32 on the calibration data ({}), so its results may be useless; give an "
       "accuracy budget, such as 0.05, or use fp16",

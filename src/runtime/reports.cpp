@@ -78,7 +78,8 @@ Report calibration_of(const EngineOptions& options) {
         {{"name", name}, {"precision", name_of(precision)}, {"cause", name_of(cause)}, {"reason", reason}});
   }
   if (const auto& [measure, budget, loss] = record.accuracy; !measure.empty())
-    json["accuracy"] = {{"measure", measure}, {"budget", budget}, {"loss", loss}};
+    json["accuracy"] = {
+        {"measure", measure}, {"budget", budget > 0 ? Report(budget) : Report()}, {"loss", loss}};
   return json;
 }
 

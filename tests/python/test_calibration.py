@@ -69,6 +69,9 @@ def error_of(arguments: str) -> float:
 def test_one_flag_makes_an_int8_plan_that_needs_no_data(device: str) -> None:
     built = kiln_json(f"build chain.onnx -o m.kiln --device {device} --calibrate data --optimization-level 0")
     assert built["precision"] == "int8"
+    accuracy = built["calibration"].pop("accuracy")
+    assert accuracy["budget"] is None
+    assert 0.003 < accuracy["loss"] < 0.04
     assert built["calibration"] == {"method": "min-max", "samples": 8, "stale_scales": False, "raised_layers": []}
     Path("data").rename("gone")
     ranges, r = inspect("m.kiln")["ranges"], np.maximum(X @ CHAIN["w1"], 0)
@@ -288,6 +291,7 @@ def test_a_ruined_model_is_not_built_in_silence() -> None:
     assert "warning" not in good.stderr
     assert "kiln verify" in good.stdout
     assert "(relative output error), so its results" in kiln(f"{BUILD} --calibrate data --range b=0,0.1").stderr
+    assert inspect("m.kiln")["calibration"]["accuracy"]["loss"] > 0.2
     build = f"build filters.onnx -o m.kiln --device cpu --calibrate photos {PREPROCESSING}"
     assert "warning" not in kiln(build).stderr
     assert "(pixel agreement), so its results" in kiln(f"{build} --range r=0,0.01").stderr

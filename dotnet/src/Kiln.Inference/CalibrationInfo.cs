@@ -75,10 +75,10 @@ public sealed class CalibrationInfo
     /// <summary>The layers that the builder made more exact.</summary>
     public IReadOnlyList<RaisedLayer> RaisedLayers { get; }
 
-    /// <summary>What the accuracy budget was applied to. It is empty if there was none.</summary>
+    /// <summary>How the loss against FP32 was measured. It is empty if it was not.</summary>
     public string AccuracyMeasure { get; }
 
-    /// <summary>The share that is lost by that measure, on the calibration data.</summary>
+    /// <summary>The share that is lost by that measure, on the calibration data: on 8 samples if there was no budget.</summary>
     public float? AccuracyLoss { get; }
 
     /// <summary>Whether this is an INT8 engine whose weights were refitted after its scales were found.</summary>

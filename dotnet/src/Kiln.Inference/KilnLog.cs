@@ -11,7 +11,7 @@ public enum KilnLogLevel
     /// <summary>What a load is doing.</summary>
     Info = 2,
 
-    /// <summary>Something that costs time, such as a plan that has to be rebuilt.</summary>
+    /// <summary>Something that costs time or accuracy, such as a plan that has to be rebuilt, or stale scales.</summary>
     Warning = 3,
 }
 
