@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "passes/passes.h"
 #include "passes/patterns.h"
+#include "passes/scalars.h"
 
 namespace kiln::passes {
 namespace {
@@ -18,6 +21,14 @@ bool is_per_channel(const Value& values, const Value& layer) {
     if (values.dim(axis) != 1 && (axis != channels || values.dim(axis) != layer.dim(axis))) return false;
   }
   return true;
+}
+
+/// Whether it turns tiny values into levels. Weights that it multiplied could pass FP16's range.
+bool magnifies_to_levels(const Value& scale) {
+  static constexpr double kMostFolded = 1024;
+  return std::ranges::any_of(topological_order({scale}), [](const Value& part) {
+    return part.as<Constant>() && part.as<Constant>()->is_data && number_in(part) > kMostFolded;
+  });
 }
 
 Value scaled_weights(const Value& layer, Fn fn, const Value& scale) {
@@ -53,7 +64,7 @@ Rule scale_after_layer() {
   return {x * scale | x / scale, [=](const Match& m) -> std::optional<Value> {
             const Value old = m[layer];
             // Scaled weights of 16 bits would be rounded again, and might underflow.
-            if (old.dtype() != compute_type(old.dtype())) return std::nullopt;
+            if (old.dtype() != compute_type(old.dtype()) || magnifies_to_levels(m[scale])) return std::nullopt;
             if (!is_per_channel(m[scale], old) || (m[biased] && !is_per_channel(m[bias], old))) {
               return std::nullopt;
             }

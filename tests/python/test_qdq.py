@@ -198,3 +198,13 @@ def test_bad_exports_are_refused() -> None:
     assert_refused(f"{BUILD} --export-qdq {QDQ}", "only an int8 engine")
     assert_refused(f"{BUILD} --calibrate samples --export-qdq {FLOAT}", "would replace")
     assert_refused(f"{BUILD} --calibrate samples --export-qdq absent/{QDQ}", "absent")
+
+
+def test_tiny_values_do_not_overflow_a_stems_weights() -> None:
+    """A budget's trials store as FP16 whatever a GPU would."""
+    network = Network("(float[2, 4, 16, 16] y) { a = Conv(x, p8x3x1x1) b = Conv(a, p8x8x1x1) y = Conv(b, w4x8x1x1) }")
+    save_network(network)
+    for path in Path("samples").iterdir():
+        np.save(path, np.load(path) * np.float32(1e-4))
+    found = kiln_json("inspect float.onnx --device cpu --calibrate samples --accuracy-budget 0.05")["calibration"]
+    assert found["raised_layers"] == []
