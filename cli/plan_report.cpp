@@ -55,11 +55,12 @@ std::string format_loss(const Json& accuracy) {
 
 std::vector<Row> calibration_rows(const Json& calibration) {
   std::vector<Row> rows;
-  if (calibration.at("method") != "") rows.push_back({"Ranges", calibration.at("method")});
+  const std::string method = calibration.at("method");
+  if (!method.empty()) rows.push_back({"Ranges", method});
   if (calibration.at("samples") != 0) rows.push_back({"Samples", calibration.at("samples").dump()});
   if (calibration.contains("accuracy")) {
     rows.push_back({"Loss", format_loss(calibration.at("accuracy"))});
-  } else if (calibration.at("method") != "") {
+  } else if (!method.empty()) {
     rows.push_back({"Loss", "not measured; check it with 'kiln verify'"});
   }
   if (calibration.at("stale_scales") == true)

@@ -99,7 +99,7 @@ struct RaisedLayer {
 struct CalibrationInfo {
   size_t sample_count = 0;
   std::vector<RaisedLayer> raised_layers;
-  std::string accuracy_measure;   ///< What the budget was applied to; empty if there was none.
+  std::string accuracy_measure;   ///< How the loss was measured; empty if it was not.
   float accuracy_loss = 0;        ///< By that measure, on the calibration data.
   bool has_stale_scales = false;  ///< True once an INT8 engine is refitted.
 };

@@ -92,7 +92,7 @@ typedef struct kiln_calibration_info {
   size_t sample_count;
   const kiln_raised_layer* raised_layers;
   size_t raised_layer_count;
-  kiln_string accuracy_measure; /* what the budget was applied to; empty if there was none */
+  kiln_string accuracy_measure; /* how the loss was measured; empty if it was not */
   float accuracy_loss;          /* by that measure, on the calibration data */
   int32_t has_stale_scales;     /* non-zero once an INT8 engine is refitted */
 } kiln_calibration_info;

@@ -22,8 +22,8 @@ struct RaisedLayer {
 };
 
 struct Accuracy {
-  std::string measure;  ///< Empty if there was no budget.
-  float budget = 0;
+  std::string measure;  ///< Empty if nothing was measured.
+  float budget = 0;     ///< Zero for none.
   float loss = 0;
 };
 

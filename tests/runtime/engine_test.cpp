@@ -126,7 +126,7 @@ TEST(Runtime, NamesAnOptionThatIsOutOfRange) {
   };
   expect_refusal({.device = static_cast<DeviceKind>(3)}, "device");
   expect_refusal({.device_index = -1}, "device_index");
-  expect_refusal({.precision = static_cast<Precision>(4)}, "precision");
+  expect_refusal({.precision = static_cast<Precision>(5)}, "precision");
   expect_refusal({.threads = -1}, "threads");
   expect_refusal({.optimization_level = 3}, "optimization_level");
 }
