@@ -87,14 +87,17 @@ Listing list_samples(const Path& folder, const std::vector<Port>& inputs) {
   }
   if (!images.empty() || !tensors.empty()) return listing;
   for (const Path& inner : folders) {
-    const std::vector<Path> files = entries_of(inner).tensors;
-    if (!files.empty()) listing.samples.push_back(sample_in(inner, files, inputs));
+    const Entries entries = entries_of(inner);
+    if (!entries.tensors.empty()) listing.samples.push_back(sample_in(inner, entries.tensors, inputs));
+    listing.images.insert(listing.images.end(), entries.images.begin(), entries.images.end());
   }
-  if (listing.samples.empty()) {
+  if (!listing.samples.empty()) {
+    listing.images.clear();
+  } else if (listing.images.empty()) {
     fail(ErrorCode::File,
          "the calibration folder '{}' holds no images (.jpg, .jpeg, .png, .bmp, .tif, .tiff) and no tensors "
          "(.npy, .pb){}",
-         to_utf8(folder), folders.empty() ? "" : "; images in its subfolders are not read");
+         to_utf8(folder), folders.empty() ? "" : ", nor do the folders directly in it");
   }
   return listing;
 }

@@ -113,6 +113,16 @@ def test_images_take_the_preprocessing_of_predict() -> None:
     assert inspect("m.kiln")["ranges"] == expected
 
 
+def test_images_may_be_sorted_into_folders() -> None:
+    options = f"{PREPROCESSING} --layer-precision *=int8"
+    expected = inspect(f"filters.onnx --calibrate photos {options}")["ranges"]
+    for index, photo in enumerate(sorted(Path("photos").iterdir())):
+        folder = Path("photos", ["OK", "NG"][index % 2])
+        folder.mkdir(exist_ok=True)
+        photo.rename(folder / photo.name)
+    assert inspect(f"filters.onnx --calibrate photos {options}")["ranges"] == expected
+
+
 def test_each_folder_is_a_sample_of_several_inputs() -> None:
     graph = "s = Add(a, b) t = MatMul(s, w1) y = MatMul(t, w2)"
     save_model(
