@@ -40,6 +40,17 @@ TEST(Schedule, AWideRowMajorImageIsCopiedToChannelsLast) {
   EXPECT_THAT(scheduled_steps("conv_stem"), testing::ElementsAre("conv"));
 }
 
+TEST(Schedule, AReshapeCopiesEvenIfASizeIsTypicallyZero) {
+  const Dim rest = max(Dim::symbol(0, "n") - 5, 0);
+  const Value x = ops::input(0, DType::F32, {2, 3, 4, rest});
+  const Value joined = ops::reshape(ops::transpose(x, {1, 0, 2, 3}), {2, 12, rest, 1});
+  const Value halves = ops::reshape(ops::transpose(joined, {1, 0, 2, 3}), {8, rest, 3});
+  const Graph graph{{{"x", x}}, {{"y", ops::call(Fn::Exp, {halves})}}};
+  const Program program = schedule(graph, {1});
+  ASSERT_EQ(program.steps.size(), 3U);
+  EXPECT_EQ(to_text(program.steps[2].inputs[0].strides), to_text(row_major_strides(halves.shape())));
+}
+
 Value added_to_first(const Value& data, const Value& updates, int axis) {
   return ops::scatter(Scatter::Add, data, ops::expand(ops::scalar(0, DType::I64), updates.shape()), updates,
                       axis);
