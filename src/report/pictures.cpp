@@ -43,7 +43,7 @@ std::string found_in(const Prediction& prediction) {
     parts.push_back(fmt::format("{} {:.3f}", label_of(prediction, id), score));
   std::map<int, int> counts;
   for (const vision::Detection& detection : prediction.detections) ++counts[detection.class_id];
-  for (const auto [id, count] : counts)
+  for (const auto& [id, count] : counts)
     parts.push_back(fmt::format("{} \u00d7{}", label_of(prediction, id), count));
   if (parts.empty() && prediction.class_map.size() == 0) return "Nothing found";
   if (parts.size() > kMostNamed) {
