@@ -1,6 +1,10 @@
 #include "passes/editing.h"
 
+#include "ops/elementwise.h"
+
 namespace kiln::passes {
+
+bool multiplies_levels(const Value& value) { return value.as<Fusable>() && is_levels(value.input(0).dtype()); }
 
 Value recompute(const Value& value, std::shared_ptr<const Op> op, Values inputs) {
   auto node = std::make_shared<Node>();

@@ -8,6 +8,9 @@ namespace kiln::passes {
 /// The types that tensor cores and fused kernels take.
 constexpr bool is_f32_or_f16(DType dtype) { return dtype == DType::F32 || dtype == DType::F16; }
 
+/// Whether it is a product of levels.
+bool multiplies_levels(const Value& value);
+
 /// Whether fusing `earlier` into `later` would store floats where levels were. It is put off until `later` has
 /// had the chance to join its own readers.
 inline bool widens_levels(const Value& earlier, const Value& later) {

@@ -45,8 +45,6 @@ bool is_traced(const Value& value) {
   return !value->constant && (value.dtype() == DType::F32 || is_levels(value.dtype()));
 }
 
-bool multiplies_bytes(const Value& value) { return value.as<Fusable>() && is_levels(value.input(0).dtype()); }
-
 /// How many of the node's operands are multiplied as matrices of F32.
 size_t factor_count(const Value& value) {
   const size_t count = value.as<Attention>() ? 3 : value.as<Conv>() || value.as<MatMul>() ? 2 : 0;
@@ -92,7 +90,7 @@ bool holds_levels(const Value& value) {
 /// A product of such integers, which passes F16's range unless its epilogue scales it.
 bool sums_levels(const Value& value) {
   const Fusable* product = value.as<Fusable>();
-  if (multiplies_bytes(value)) return product->epilogue.empty();
+  if (multiplies_levels(value)) return product->epilogue.empty();
   return product && factor_count(value) > 0 && holds_levels(value.input(1)) && !rounds(product->epilogue);
 }
 
@@ -100,7 +98,7 @@ void trace_products(const Values& order, FactTable& facts) {
   for (const Value& value : order) {
     Facts& own = facts[value];
     own.base = is_view(value) ? facts.at(value.input(0)).base : value;
-    own.is_product = (factor_count(value) > 0 && !is_expectation(value, facts)) || multiplies_bytes(value);
+    own.is_product = (factor_count(value) > 0 && !is_expectation(value, facts)) || multiplies_levels(value);
     const bool is_embedding = value.as<Gather>() && facts.at(value.input(0)).base->constant;
     const auto follows = [&](const Value& input) { return facts.at(input).after_product; };
     own.after_product =

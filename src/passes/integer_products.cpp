@@ -138,8 +138,6 @@ Rule keep_levels() {
           [](const Match& m) { return quantize(m.root().input(0), m.root().as<Quantize>()->format); }};
 }
 
-bool multiplies_levels(const Value& value) { return value.as<Fusable>() && is_levels(value.input(0).dtype()); }
-
 }  // namespace
 
 Graph make_integer_products(const Graph& graph) {

@@ -132,7 +132,7 @@ Rule shift_after_shift() {
 
 /// A zero point's correction comes before the scale, where it would cost an addition of its own.
 Rule scale_before_shift() {
-  const Pattern sums([](const Value& v) { return v.as<Fusable>() && is_levels(v.input(0).dtype()); });
+  const Pattern sums(multiplies_levels);
   const Pattern shift = constant(), factor = constant();
   return {single_use(sums + shift) * factor,
           [=](const Match& m) { return m[sums] * m[factor] + m[shift] * m[factor]; }};
