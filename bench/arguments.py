@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -28,6 +29,17 @@ def common_parser(description: str, timeout: float) -> argparse.ArgumentParser:
     add("--zoo", type=Path, default=BUILD / "zoo", metavar="DIR", help="the cache of models (default: build/zoo)")
     add("--timeout", type=float, default=timeout, metavar="SECONDS", help=f"for each program (default: {timeout})")
     return parser
+
+
+def add_models(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
+    listed = ", ".join(names)
+
+    def model(name: str) -> str:
+        if name not in names:
+            raise argparse.ArgumentTypeError(f"unknown model '{name}'; choose from {listed}")
+        return name
+
+    parser.add_argument("models", nargs="*", type=model, metavar="MODEL", help=f"any of {listed} (default: all)")
 
 
 def add_dotnet(parser: argparse.ArgumentParser, project: str) -> None:

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from arguments import common_parser, new_file
+from arguments import add_models, common_parser, new_file
 from cases import Case, core_count, cpu_session, output_errors, prepare
 from report import ERROR_LIMITS, Result, format_errors, inaccuracies, table
 from zoo import WORKLOADS
@@ -36,8 +36,8 @@ def log(message: str) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
+    add_models(parser, WORKLOADS)
     add = parser.add_argument
-    add("models", nargs="*", metavar="MODEL", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     add("--precision", choices=list(ERROR_LIMITS), help="Kiln's (default: fp16 on a GPU, fp32 on the CPU)")
     add("--optimization-level", type=int, metavar="N", help="passed to kiln")
     add("--compile", action="store_true", help="also time torch.compile, which takes minutes")
@@ -45,9 +45,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=new_file, metavar="FILE", help="also write the results here")
     args = parser.parse_intermixed_args()
 
-    for name in args.models:
-        if name not in WORKLOADS:
-            parser.error(f"unknown model '{name}'; choose from {', '.join(WORKLOADS)}")
     if args.compile and (args.no_peers or args.device == "cpu"):
         parser.error("--compile adds a GPU peer, so it cannot go with --no-peers or --device cpu")
     if args.device == "cpu" and args.precision not in (None, "fp32"):

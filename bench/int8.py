@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from arguments import common_parser, new_file
+from arguments import add_models, common_parser, new_file
 from cases import Case, output_errors, prepare
 from compare import WARMUP_AND_RUNS, has_gpu, log
 from report import format_errors
@@ -29,14 +29,10 @@ SAMPLES, TURNS = 4, 3
 
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
+    add_models(parser, WORKLOADS)
     add = parser.add_argument
-    add("models", nargs="*", metavar="MODEL", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     add("--json", type=new_file, metavar="FILE", help="also write the results here, with each layer's kernel and time")
-    args = parser.parse_intermixed_args()
-    for name in args.models:
-        if name not in WORKLOADS:
-            parser.error(f"unknown model '{name}'; choose from {', '.join(WORKLOADS)}")
-    return args
+    return parser.parse_intermixed_args()
 
 
 def kiln(args: argparse.Namespace, *words: object) -> Any:

@@ -25,7 +25,7 @@ import cv2
 import numpy as np
 import torch
 import vision_peer as peer
-from arguments import add_dotnet, common_parser, new_file
+from arguments import add_dotnet, add_models, common_parser, new_file
 from cases import Array, Case, core_count, cpu_session, prepare
 from compare import has_gpu, log
 from zoo import WORKLOADS
@@ -69,16 +69,11 @@ class Row:
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
     add_dotnet(parser, "VisionBench")
+    add_models(parser, FRAME_SIZES)
     add = parser.add_argument
-    add("models", nargs="*", metavar="MODEL", help=f"any of {', '.join(FRAME_SIZES)} (default: both)")
     add("--no-peers", action="store_true", help="time only Kiln")
     add("--json", type=new_file, metavar="FILE", help="also write the results here")
-    args = parser.parse_intermixed_args()
-
-    for name in args.models:
-        if name not in FRAME_SIZES:
-            parser.error(f"unknown model '{name}'; choose from {', '.join(FRAME_SIZES)}")
-    return args
+    return parser.parse_intermixed_args()
 
 
 def make_job(case: Case, width: int, height: int) -> Job:
