@@ -2,8 +2,9 @@
 
 import argparse
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
@@ -31,15 +32,28 @@ def common_parser(description: str, timeout: float) -> argparse.ArgumentParser:
     return parser
 
 
-def add_models(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
-    listed = ", ".join(names)
+def add_models(
+    parser: argparse.ArgumentParser,
+    names: Collection[str],
+    groups: Mapping[str, Collection[str]] | None = None,
+    default: str = "all",
+) -> None:
+    """`models` becomes the names without repeats, in which a group stands for its members. It may be empty."""
+    choices = {name: [name] for name in names} | {group: list(members) for group, members in (groups or {}).items()}
+    listed = ", ".join(choices)
 
-    def model(name: str) -> str:
-        if name not in names:
-            raise argparse.ArgumentTypeError(f"unknown model '{name}'; choose from {listed}")
-        return name
+    class Expand(argparse.Action):
+        def __call__(
+            self, parser: argparse.ArgumentParser, args: argparse.Namespace, words: Any, _: Any = None
+        ) -> None:
+            for word in words:
+                if word not in choices:
+                    parser.error(f"unknown model '{word}'; choose from {listed}")
+            args.models = list(dict.fromkeys(name for word in words for name in choices[word]))
 
-    parser.add_argument("models", nargs="*", type=model, metavar="MODEL", help=f"any of {listed} (default: all)")
+    parser.add_argument(
+        "models", nargs="*", action=Expand, metavar="MODEL", help=f"any of {listed} (default: {default})"
+    )
 
 
 def add_dotnet(parser: argparse.ArgumentParser, project: str) -> None:

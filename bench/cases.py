@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import tempfile
 import warnings
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,12 +37,20 @@ class Case:
         return self.folder / f"{self.name}.{self.batch}.input.npy"
 
     @property
-    def reference(self) -> Path:
-        return self.folder / f"{self.name}.{self.batch}.reference.npy"
+    def workload(self) -> zoo.Workload:
+        return zoo.WORKLOADS[self.name]
 
     @property
-    def pytorch_output(self) -> Path:
-        return self.folder / f"{self.name}.{self.batch}.pytorch.npy"
+    def checked_items(self) -> Array:
+        """The items of the batch that have a reference, which include the first and the last."""
+        return np.linspace(0, self.batch - 1, min(self.batch, self.workload.checked_items or self.batch), dtype=int)
+
+    def output_files(self, maker: str) -> list[Path]:
+        return [self.folder / f"{self.name}.{self.batch}.{maker}.{output}.npy" for output in self.workload.outputs]
+
+    @property
+    def references(self) -> list[Path]:
+        return self.output_files("reference")
 
 
 def core_count() -> int:
@@ -55,6 +64,11 @@ def save(path: Path, array: Array) -> None:
     partial.replace(path)
 
 
+def save_all(paths: list[Path], arrays: Iterable[Array]) -> None:
+    for path, array in zip(paths, arrays, strict=True):
+        save(path, array)
+
+
 def cpu_session(model: Path, threads: int) -> Any:
     import onnxruntime  # here, so that peers.py needs only PyTorch
 
@@ -65,7 +79,8 @@ def cpu_session(model: Path, threads: int) -> Any:
 
 def recipe() -> str:
     """What the cached files depend on. peers.py rebuilds the weights, so they must be this PyTorch's."""
-    return f"{torch.__version__} {hashlib.sha256(Path(zoo.__file__).read_bytes()).hexdigest()}"
+    sources = [Path(zoo.__file__), *sorted(Path(zoo.__file__).parent.glob("networks/*.py"))]
+    return f"{torch.__version__} {hashlib.sha256(b''.join(map(Path.read_bytes, sources))).hexdigest()}"
 
 
 def is_exported(case: Case) -> bool:
@@ -74,7 +89,7 @@ def is_exported(case: Case) -> bool:
 
 
 def is_prepared(case: Case) -> bool:
-    return is_exported(case) and case.input.exists() and case.reference.exists()
+    return is_exported(case) and all(path.exists() for path in (case.input, *case.references))
 
 
 def export(case: Case) -> None:
@@ -93,9 +108,9 @@ def prepare_model(cases: list[Case], threads: int) -> None:
     session = cpu_session(cases[0].model, threads)
     for case in cases:
         torch.manual_seed(1)
-        sample = zoo.WORKLOADS[case.name].sample(case.batch).numpy()
+        sample = case.workload.sample(case.batch).numpy()
         save(case.input, sample)
-        save(case.reference, session.run(None, {"input": sample})[0])
+        save_all(case.references, session.run(None, {"input": sample[case.checked_items]}))
 
 
 def prepare(cases: list[Case]) -> None:
@@ -108,8 +123,9 @@ def prepare(cases: list[Case]) -> None:
     if not by_model:
         return
     workers = min(len(by_model), core_count())
+    threads = min(core_count(), 2 * core_count() // workers)  # the small models end early, and leave their cores
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        for job in [pool.submit(prepare_model, group, core_count() // workers) for group in by_model.values()]:
+        for job in [pool.submit(prepare_model, group, threads) for group in by_model.values()]:
             job.result()
 
 
@@ -117,12 +133,20 @@ def relative_error(output: Array, reference: Array) -> float:
     return float(np.linalg.norm(output.astype(np.float64) - reference) / np.linalg.norm(reference))
 
 
-def output_errors(case: Case, output: Array) -> dict[str, float]:
-    """Relative L2 error against the reference. YOLO's boxes are large enough to hide its scores, so they are split."""
-    reference = np.load(case.reference).astype(np.float64)
-    if output.shape != reference.shape:
-        raise ValueError(f"the output's shape is {output.shape}, and the reference's is {reference.shape}")
-    if not np.isfinite(output).all():
-        raise ValueError("the output holds NaN or infinity")
-    parts = {"boxes": slice(4), "scores": slice(4, None)} if case.name == "yolov8n" else {"output": slice(None)}
-    return {part: relative_error(output[:, rows], reference[:, rows]) for part, rows in parts.items()}
+def output_errors(case: Case, files: list[Path]) -> dict[str, float]:
+    """The relative L2 error of each part of the outputs in these files."""
+    errors: dict[str, float] = {}
+    for file, reference_file, parts in zip(files, case.references, case.workload.outputs.values(), strict=True):
+        output, reference = np.load(file), np.load(reference_file).astype(np.float64)
+        if output.shape != (expected := (case.batch, *reference.shape[1:])):
+            raise ValueError(f"an output's shape is {output.shape}, and should be {expected}")
+        if not np.isfinite(output).all():
+            raise ValueError("an output holds NaN or infinity")
+        output = output[case.checked_items]
+        errors |= {part: relative_error(output[:, rows], reference[:, rows]) for part, rows in parts.items()}
+    return errors
+
+
+def kiln_errors(case: Case, folder: Path) -> dict[str, float]:
+    """The errors of what `kiln bench --output-dir` left in the folder."""
+    return output_errors(case, [folder / f"output_{number}.npy" for number in range(len(case.references))])

@@ -21,9 +21,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from arguments import add_models, common_parser, new_file
-from cases import Case, core_count, cpu_session, output_errors, prepare
+from cases import Case, core_count, cpu_session, kiln_errors, output_errors, prepare
 from report import ERROR_LIMITS, Result, format_errors, inaccuracies, table
-from zoo import WORKLOADS
+from zoo import OTHERS, TUNED, WORKLOADS
 
 BENCH = Path(__file__).resolve().parent
 WARMUP_AND_RUNS = {"cuda": (30, 200), "cpu": (2, 10)}  # peers.py uses the same on the GPU
@@ -36,7 +36,7 @@ def log(message: str) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
-    add_models(parser, WORKLOADS)
+    add_models(parser, WORKLOADS, {"tuned": TUNED, "others": OTHERS, "all": WORKLOADS}, default="tuned")
     add = parser.add_argument
     add("--precision", choices=list(ERROR_LIMITS), help="Kiln's (default: fp16 on a GPU, fp32 on the CPU)")
     add("--optimization-level", type=int, metavar="N", help="passed to kiln")
@@ -84,7 +84,7 @@ def time_kiln(case: Case, result: Result, args: argparse.Namespace) -> None:
             done = subprocess.run(command, capture_output=True, errors="replace", timeout=args.timeout, check=True)
             printed = json.loads(done.stdout)
             result.kiln, result.kiln_ms = printed, float(printed["latency_ms"]["median"])
-            result.kiln_error = output_errors(case, np.load(Path(folder) / "output_0.npy"))
+            result.kiln_error = kiln_errors(case, Path(folder))
         except subprocess.CalledProcessError as error:
             result.failure = f"kiln ended with status {error.returncode}: {error.stderr.strip()[-2000:]}"
         except subprocess.TimeoutExpired:
@@ -124,9 +124,10 @@ def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> bool:
 
 
 def read_pytorch_error(case: Case, result: Result) -> None:
-    if case.pytorch_output.exists():
+    files = case.output_files("pytorch")
+    if all(map(Path.exists, files)):
         try:
-            result.pytorch_error = output_errors(case, np.load(case.pytorch_output))
+            result.pytorch_error = output_errors(case, files)
         except ValueError as error:
             log(f"{case}: PyTorch's FP16 gives no error to compare with: {error}")
 
@@ -154,7 +155,7 @@ def main() -> int:
         print(f"error: {problem}", file=sys.stderr)
         return 3
 
-    names = dict.fromkeys(args.models or WORKLOADS)
+    names = args.models or TUNED
     batches = {name: WORKLOADS[name].batches if args.device == "cuda" else (1,) for name in names}
     cases = [Case(name, batch, args.zoo) for name in names for batch in batches[name]]
     log(f"preparing models and references in {args.zoo}")

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 import torch
 from arguments import add_models, common_parser, new_file
-from cases import Case, output_errors, prepare
+from cases import Case, kiln_errors, prepare
 from compare import WARMUP_AND_RUNS, has_gpu, log
 from report import format_errors
-from zoo import WORKLOADS
+from zoo import TUNED
 
 PRECISIONS = ("fp16", "int8")
 SAMPLES, TURNS = 4, 3
@@ -29,7 +29,7 @@ SAMPLES, TURNS = 4, 3
 
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
-    add_models(parser, WORKLOADS)
+    add_models(parser, TUNED)
     add = parser.add_argument
     add("--json", type=new_file, metavar="FILE", help="also write the results here, with each layer's kernel and time")
     return parser.parse_intermixed_args()
@@ -41,7 +41,7 @@ def kiln(args: argparse.Namespace, *words: object) -> Any:
 
 
 def build_plans(case: Case, folder: Path, args: argparse.Namespace) -> dict[str, Path]:
-    workload, samples = WORKLOADS[case.name], folder / "samples"
+    workload, samples = TUNED[case.name], folder / "samples"
     samples.mkdir()
     torch.manual_seed(2)
     for number in range(SAMPLES):
@@ -63,7 +63,7 @@ def measure(case: Case, folder: Path, args: argparse.Namespace) -> dict[str, Any
         for precision, plan in plans.items():
             own = result[precision]
             own["ms"] = min(own["ms"], kiln(args, "bench", plan, *options)["latency_ms"]["median"])
-            own["error"] = output_errors(case, np.load(folder / "output_0.npy"))
+            own["error"] = kiln_errors(case, folder)
     for precision, plan in plans.items():
         result[precision]["layers"] = kiln(args, "inspect", plan)["layers"]
     return result
@@ -82,9 +82,9 @@ def main() -> int:
     if args.device == "cuda" and not has_gpu():
         print("error: this needs an NVIDIA GPU; see --device", file=sys.stderr)
         return 3
-    names = dict.fromkeys(args.models or WORKLOADS)
+    names = args.models or TUNED
     batches = slice(None if args.device == "cuda" else 1)
-    cases = [Case(name, batch, args.zoo) for name in names for batch in WORKLOADS[name].batches[batches]]
+    cases = [Case(name, batch, args.zoo) for name in names for batch in TUNED[name].batches[batches]]
     log(f"preparing models and references in {args.zoo}")
     prepare(cases)
 

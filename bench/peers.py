@@ -22,10 +22,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from cases import Case, save
-from torch import nn
+import torch._inductor.config
+from cases import Case, save_all
+from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
-from zoo import WORKLOADS
+from zoo import TUNED, WORKLOADS
 
 
 def fold_batch_norms(model: nn.Module) -> nn.Module:
@@ -36,6 +38,40 @@ def fold_batch_norms(model: nn.Module) -> nn.Module:
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, nn.Identity())
     return model
+
+
+class SelfAttention(nn.Module):
+    """nn.MultiheadAttention without its copies between layouts, and open to the compiler."""
+
+    def __init__(self, original: nn.MultiheadAttention) -> None:
+        super().__init__()
+        self.original = original
+
+    def forward(self, x: Tensor, *_: Tensor, need_weights: bool) -> tuple[Tensor, None]:
+        own = self.original
+        qkv = F.linear(x, own.in_proj_weight, own.in_proj_bias).unflatten(2, (3, own.num_heads, -1))
+        q, k, v = qkv.permute(2, 0, 3, 1, 4).unbind(0)
+        return own.out_proj(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)), None
+
+
+def best_form(model: nn.Module) -> nn.Module:
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.MultiheadAttention):
+                setattr(parent, name, SelfAttention(child))
+    return fold_batch_norms(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def compile_then(model: nn.Module, after_compiling: Callable[[], object]) -> Callable[..., object]:
+    """Inductor autotunes its kernels in their first run. `after_compiling` is called just before that."""
+
+    def backend(graph: torch.fx.GraphModule, inputs: list[Tensor]) -> Callable[..., object]:
+        compiled = torch._dynamo.lookup_backend("inductor")(graph, inputs)
+        after_compiling()
+        return compiled
+
+    torch._inductor.config.freezing = True  # not as an option of torch.compile, because the tracer reads it too
+    return torch.compile(model, backend=backend, dynamic=False, fullgraph=True)
 
 
 def median_ms(run: Callable[[], object]) -> float:
@@ -67,8 +103,8 @@ def measure(name: str, batch: int, with_compile: bool, data: Path | None, all_re
     """Compile beside the other workers, then autotune and time with the GPU to itself."""
     try:
         torch.set_num_threads(2)
-        model = fold_batch_norms(WORKLOADS[name].build()).cuda().half()
-        model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        torch._inductor.config.compile_threads = 4
+        model = best_form(WORKLOADS[name].build()).cuda().half()
         case = Case(name, batch, data) if data else None
         x = (torch.from_numpy(np.load(case.input)) if case else WORKLOADS[name].sample(batch)).cuda()
         if x.is_floating_point():
@@ -80,15 +116,14 @@ def measure(name: str, batch: int, with_compile: bool, data: Path | None, all_re
             row["eager"] = median_ms(lambda: model(x))
             row["graph"] = median_ms(captured(lambda: model(x)))
             if case:
-                save(case.pytorch_output, model(x).float().cpu().numpy())
+                outputs = y if isinstance(y := model(x), tuple) else (y,)
+                save_all(case.output_files("pytorch"), [output.cpu().numpy() for output in outputs])
         if with_compile:
             all_ready.wait()
-            compiled = torch.compile(model, dynamic=False, options={"freezing": True})
+            compiled = compile_then(model, lambda: (all_ready.wait(), gpu.acquire()))
             compiled(x)
-            torch.cuda.synchronize()
-            all_ready.wait()
-            with gpu:
-                row["compiled"] = median_ms(captured(lambda: compiled(x)))
+            row["compiled"] = median_ms(captured(lambda: compiled(x)))
+            gpu.release()
         print(json.dumps(row) + "\n", end="", flush=True)  # one write, so that rows never interleave
         all_ready.wait()  # exiting frees GPU memory, which would disturb a worker still being timed
     except BaseException:
@@ -102,7 +137,7 @@ if __name__ == "__main__":
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--data", type=Path, metavar="DIR")
     args = parser.parse_args()
-    cases = [(name, batch) for name in args.names or WORKLOADS for batch in WORKLOADS[name].batches]
+    cases = [(name, batch) for name in args.names or TUNED for batch in WORKLOADS[name].batches]
     context = multiprocessing.get_context("spawn")
     shared = (args.compile, args.data, context.Barrier(len(cases)), context.Lock())
     workers = [context.Process(target=measure, args=(*case, *shared)) for case in cases]

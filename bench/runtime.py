@@ -137,7 +137,7 @@ class Bench:
             self.show_speed(f"kiln build with {cache} cache", f"{seconds:.2f} s", f"{most} s", seconds <= most)
 
     def plan(self) -> None:
-        reference = np.load(self.resnet.reference)
+        reference = np.load(self.resnet.references[0])
         report, output = self.run_resnet(self.resnet_plan, self.device, nvrtc=False)
         self.show_speed("load, the driver having started", f"{report['load']:.3f} s", "1 s", report["load"] <= 1)
         self.show_error("error with no NVRTC", relative_error(output, reference), self.limit)
@@ -150,7 +150,7 @@ class Bench:
         other = self.folder / "other.onnx"
         write_other_weights(self.resnet.model, other)
         [reference] = cpu_session(other, core_count()).run(None, {"input": np.load(self.resnet.input)})
-        change = relative_error(np.load(self.resnet.reference), reference)
+        change = relative_error(np.load(self.resnet.references[0]), reference)
         self.show("the new weights change the output by", f"{change:.1e}", "over 5e-02", change > 5e-2)
         report, output = self.run_resnet(self.resnet_plan, self.device, other)
         self.show_speed("refit", f"{report['refit']:.3f} s", "1 s", report["refit"] <= 1)
@@ -172,7 +172,7 @@ class Bench:
         report, output = self.run_resnet(plan, self.device)
         rebuilt = any("nvrtc" in name for name in report["libraries"])
         self.show("with NVRTC, it was rebuilt", f"{rebuilt}, in {report['load']:.2f} s", "True", rebuilt)
-        self.show_error("its error", relative_error(output, np.load(self.resnet.reference)), self.limit)
+        self.show_error("its error", relative_error(output, np.load(self.resnet.references[0])), self.limit)
 
     def shapes(self) -> None:
         model, photo = SHARED / "models" / "en_PP-OCRv3_det.onnx", SHARED / "images" / "bus.jpg"

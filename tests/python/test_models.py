@@ -47,7 +47,7 @@ def zoo_case(name: str, batch: int) -> Any:
 
 
 def zoo_errors(case: Any, output: Array) -> dict[str, float]:
-    reference = np.load(case.reference)
+    reference = np.load(case.references[0])
     assert output.shape == reference.shape
     parts = {"boxes": slice(4), "scores": slice(4, None)} if case.name == "yolov8n" else {"output": slice(None)}
     return {part: relative_error(output[:, rows], reference[:, rows]) for part, rows in parts.items()}
@@ -59,14 +59,15 @@ def pytorch_fp16_output(case: Any) -> Array:
     import torch
     import zoo
 
-    with locked(case.pytorch_output), torch.no_grad():
-        if not case.pytorch_output.exists():
+    [saved] = case.output_files("pytorch")
+    with locked(saved), torch.no_grad():
+        if not saved.exists():
             if not torch.cuda.is_available():
                 pytest.fail("the error is above 1e-2, and this PyTorch has no GPU on which to measure its own")
             model = peers.fold_batch_norms(zoo.WORKLOADS[case.name].build()).cuda().half()
             x = torch.from_numpy(np.load(case.input)).cuda()
-            cases.save(case.pytorch_output, model(x.half() if x.is_floating_point() else x).float().cpu().numpy())
-    return np.load(case.pytorch_output)
+            cases.save(saved, model(x.half() if x.is_floating_point() else x).float().cpu().numpy())
+    return np.load(saved)
 
 
 @every_target
