@@ -1,6 +1,7 @@
 #include "core/thread_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -19,43 +20,110 @@ namespace {
 
 /// More pieces than threads, so that a slow core does not hold up the rest.
 constexpr int64_t kPiecesPerThread = 8;
-/// A model's kernels follow each other closely, and waking a thread costs about this much.
-constexpr std::chrono::microseconds kSpinTime{50};
+/// A model's kernels follow each other closely, so a thread stays awake a little longer than it takes to wake.
+constexpr std::chrono::microseconds kSpinTime{300};
+/// After this much of that, it gives way to any other thread that wants its core.
+constexpr std::chrono::microseconds kKeenTime{30};
+constexpr size_t kCacheLine = 64;
+constexpr int64_t kMostShares = 64;
 
 thread_local int thread_limit = 0;
 thread_local bool inside_loop = false;
 
-template <class Condition>
-void spin_briefly(const Condition& done) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!done() && std::chrono::steady_clock::now() < deadline) {
-  }
-}
+struct InsideLoop {
+  ~InsideLoop() { inside_loop = was_inside; }
 
-struct Loop {
-  const std::function<void(int64_t, int64_t)>& body;
-  int64_t count;
-  int64_t piece;
-  int vacancies = 0;  ///< How many more workers may join. Guarded by the pool's mutex.
-  std::atomic<int> workers{0};
-  std::atomic<int64_t> next{0};
-  std::atomic<bool> failed{false};
-  std::exception_ptr error;
-
-  void work() noexcept {
-    const StandardFloatMode mode;
-    const bool was_inside = std::exchange(inside_loop, true);
-    try {
-      for (int64_t begin = next.fetch_add(piece); begin < count && !failed; begin = next.fetch_add(piece)) {
-        body(begin, std::min(begin + piece, count));
-      }
-    } catch (...) {
-      if (!failed.exchange(true)) error = std::current_exception();
-    }
-    inside_loop = was_inside;
-  }
+  const StandardFloatMode mode;
+  const bool was_inside = std::exchange(inside_loop, true);
 };
 
+/// Where threads wait for a condition on atomics. Ringing costs nothing unless one has gone to sleep.
+class Bell {
+ public:
+  template <class Condition>
+  void wait(const Condition& done) {
+    if (spin(done)) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    rung_.wait(lock, done);
+    --sleepers_;
+  }
+
+  void ring() {
+    if (sleepers_ == 0) return;
+    // A sleeper holds the mutex from its last look at the condition until it sleeps.
+    mutex_.lock();
+    mutex_.unlock();
+    rung_.notify_all();
+  }
+
+ private:
+  template <class Condition>
+  static bool spin(const Condition& done) {
+    const auto start = std::chrono::steady_clock::now();
+    while (!done()) {
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (waited > kSpinTime) return false;
+      if (waited > kKeenTime) std::this_thread::yield();
+#ifdef __x86_64__
+      _mm_pause();
+#endif
+    }
+    return true;
+  }
+
+  std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable rung_;
+};
+
+/// Each thread starts on its own share of the pieces, and then helps with the others'. So from one loop to the
+/// next it tends to meet the same part of a tensor, which its cache still holds.
+class Loop {
+ public:
+  Loop(const std::function<void(int64_t, int64_t)>& body, int64_t count, int64_t piece, int64_t threads)
+      : body_(body), count_(count), piece_(piece), share_count_(std::min(threads, kMostShares)) {
+    const int64_t pieces = (count - 1) / piece + 1;
+    for (int64_t i = 0; i < share_count_; ++i) {
+      shares_[i].next.store(pieces * i / share_count_, std::memory_order_relaxed);
+      shares_[i].end = pieces * (i + 1) / share_count_;
+    }
+  }
+
+  template <class BeforePiece>
+  void work(int64_t seat, const BeforePiece& before_piece) noexcept {
+    const InsideLoop inside;
+    try {
+      for (int64_t i = 0; i < share_count_; ++i) {
+        Share& share = shares_[(seat + i) % share_count_];
+        for (int64_t number = 0; share.next < share.end && !failed_ && (number = share.next++) < share.end;) {
+          before_piece();
+          body_(number * piece_, std::min((number + 1) * piece_, count_));
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  alignas(kCacheLine) std::atomic<int> workers{0};  ///< Those that have been offered the loop, and not left it.
+  std::exception_ptr error;
+
+ private:
+  struct alignas(kCacheLine) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  std::array<Share, kMostShares> shares_;
+  const std::function<void(int64_t, int64_t)>& body_;
+  int64_t count_;
+  int64_t piece_;
+  int64_t share_count_;
+  std::atomic<bool> failed_{false};
+};
+
+/// Work is handed to each thread in a cache line of its own, so that none queues for a lock.
 class Pool {
  public:
   /// Never destroyed: joining threads while a process exits or a library unloads can deadlock.
@@ -65,67 +133,59 @@ class Pool {
   }
 
   /// The caller works too, and waits only for workers that have joined, so a busy pool cannot stall it.
-  void run(Loop& loop) {
-    const int wanted = loop.vacancies;
-    std::unique_lock lock(mutex_);
-    start_workers(wanted);
-    open_.push_back(&loop);
-    has_work_ = true;
-    lock.unlock();
-    for (int i = 0; i < wanted; ++i) opened_.notify_one();
-
-    loop.work();
-
-    lock.lock();
-    close(loop);
-    lock.unlock();
-    const auto finished = [&] { return loop.workers == 0; };
-    spin_briefly(finished);
-    lock.lock();
-    left_.wait(lock, finished);
+  void run(Loop& loop, int64_t vacancies) {
+    loop.work(0, [&] {
+      for (size_t i = 0; vacancies > 0 && i < workers_.size(); ++i) vacancies -= offer(loop, i);
+    });
+    for (size_t i = 0; loop.workers > 0 && i < workers_.size(); ++i) {
+      if (workers_[i].change_task(&loop, nullptr)) --loop.workers;
+    }
+    left_.wait([&] { return loop.workers == 0; });
   }
 
  private:
-  Pool() { os::pin_library(); }
+  struct alignas(kCacheLine) Worker {
+    /// Null if it is free, a loop that is on offer, or the worker itself if it is busy or has no thread.
+    std::atomic<void*> task{nullptr};
+    std::atomic<bool> started{false};
+    Bell offered;
 
-  void start_workers(int wanted) {
+    bool change_task(void* from, void* to) { return task == from && task.compare_exchange_strong(from, to); }
+  };
+
+  Pool() : workers_(core_count() - 1) { os::pin_library(); }
+
+  bool offer(Loop& loop, size_t number) {
+    Worker& worker = workers_[number];
+    if (!worker.change_task(nullptr, &loop)) return false;
+    ++loop.workers;
+    worker.offered.ring();
     try {
-      for (; started_ < wanted; ++started_) std::thread([this] { serve(); }).detach();
+      if (!worker.started && !worker.started.exchange(true))
+        std::thread([this, number] { serve(number); }).detach();
     } catch (const std::system_error&) {
-      return;  // The system allows no more threads; those that exist do the work.
+      // The system allows no more threads; those that exist do the work.
+      worker.task = &worker;
+      --loop.workers;
     }
+    return true;
   }
 
-  void close(Loop& loop) {
-    std::erase(open_, &loop);
-    has_work_ = !open_.empty();
-  }
-
-  [[noreturn]] void serve() {
-    const auto has_work = [&] { return has_work_.load(); };
+  [[noreturn]] void serve(size_t number) {
+    Worker& worker = workers_[number];
     for (;;) {
-      spin_briefly(has_work);
-      std::unique_lock lock(mutex_);
-      opened_.wait(lock, has_work);
-      Loop& loop = *open_.front();
-      ++loop.workers;
-      if (--loop.vacancies == 0) close(loop);
-      lock.unlock();
-
-      loop.work();
-
-      lock.lock();
-      close(loop);
-      if (--loop.workers == 0) left_.notify_all();
+      void* task = nullptr;
+      worker.offered.wait([&] { return (task = worker.task) != nullptr; });
+      if (!worker.change_task(task, &worker)) continue;
+      Loop& loop = *static_cast<Loop*>(task);
+      loop.work(static_cast<int64_t>(number) + 1, [] {});
+      worker.task = nullptr;
+      if (--loop.workers == 0) left_.ring();
     }
   }
 
-  std::mutex mutex_;
-  std::condition_variable opened_;
-  std::condition_variable left_;
-  std::vector<Loop*> open_;
-  std::atomic<bool> has_work_{false};
-  int started_ = 0;
+  std::vector<Worker> workers_;
+  Bell left_;
 };
 
 }  // namespace
@@ -146,14 +206,14 @@ int thread_count() {
 void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
   if (count <= 0) return;
   const int64_t threads = thread_count();
-  const int64_t share = threads == 1 ? count : (count - 1) / (threads * kPiecesPerThread) + 1;
-  Loop loop{body, count, std::min(count, std::max(grain, share))};
-  loop.vacancies = static_cast<int>(std::min(threads - 1, (count - 1) / loop.piece));
-  if (loop.vacancies == 0) {
-    loop.work();
-  } else {
-    Pool::instance().run(loop);
+  const int64_t piece = std::max(grain, (count - 1) / (threads * kPiecesPerThread) + 1);
+  if (threads == 1 || piece >= count) {
+    const InsideLoop inside;
+    return body(0, count);
   }
+  const int64_t used = std::min(threads, (count - 1) / piece + 1);
+  Loop loop(body, count, piece, used);
+  Pool::instance().run(loop, used - 1);
   if (loop.error) std::rethrow_exception(loop.error);
 }
 

@@ -1,6 +1,9 @@
 #include "core/thread_pool.h"
 
 #include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <latch>
 #include <thread>
 
 #include "support/fails_with.h"
@@ -57,6 +60,40 @@ TEST(ParallelFor, RethrowsAndStaysUsable) {
   EXPECT_THAT([&] { parallel_for(100, 1, last_fails); }, fails_with(ErrorCode::File, "the last piece"));
   EXPECT_EQ(thread_count(), core_count());
   expect_covered_once(100, 1);
+}
+
+constexpr char kOwnThreads[] = "/proc/self/task";
+
+int threads_awake() {
+  int count = 0;
+  for (const auto& thread : std::filesystem::directory_iterator(kOwnThreads)) {
+    std::string status;
+    std::getline(std::ifstream(thread.path() / "stat"), status);
+    count += status.find(") R ") != std::string::npos ? 1 : 0;
+  }
+  return count;
+}
+
+TEST(ParallelFor, LeavesEveryOtherThreadAsleep) {
+  if (!std::filesystem::exists(kOwnThreads)) GTEST_SKIP() << "the system does not list threads";
+  for (int round = 0; round < 3; ++round) {
+    expect_covered_once(1000, 1);
+    int quiet_looks = 0;
+    for (int look = 0; look < 20000 && quiet_looks < 20; ++look) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      quiet_looks = threads_awake() <= 1 ? quiet_looks + 1 : 0;
+    }
+    ASSERT_EQ(quiet_looks, 20);
+  }
+}
+
+TEST(ParallelFor, WakesEveryWorker) {
+  for (int round = 0; round < 20; ++round) {
+    std::this_thread::sleep_for(std::chrono::microseconds(round * 50));
+    std::latch everyone(core_count());
+    parallel_for(core_count(), 1, [&](int64_t, int64_t) { everyone.arrive_and_wait(); });
+    EXPECT_TRUE(everyone.try_wait());
+  }
 }
 
 }  // namespace
