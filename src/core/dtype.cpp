@@ -1,5 +1,7 @@
 #include "core/dtype.h"
 
+#include <array>
+
 #include "core/error.h"
 
 namespace kiln {
@@ -39,10 +41,15 @@ constexpr Entry kEntries[] = {
     {DType::UQ8, 1, "quint8"},
 };
 
+constexpr auto kEntriesByNumber = [] {
+  std::array<const Entry*, static_cast<size_t>(DType::UQ8) + 1> entries{};
+  for (const Entry& entry : kEntries) entries[static_cast<size_t>(entry.dtype)] = &entry;
+  return entries;
+}();
+
 const Entry& entry_of(DType dtype) {
-  for (const Entry& entry : kEntries) {
-    if (entry.dtype == dtype) return entry;
-  }
+  const auto number = static_cast<size_t>(dtype);
+  if (number < kEntriesByNumber.size() && kEntriesByNumber[number]) return *kEntriesByNumber[number];
   fail(ErrorCode::InvalidArgument, "{} is not the number of an element type", static_cast<int>(dtype));
 }
 

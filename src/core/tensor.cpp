@@ -49,6 +49,10 @@ void move_tile(std::span<const Tile> tiles) {
 
 template <class T>
 void convert_tile(std::span<const Tile> tiles) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (tiles[0].dtype == DType::F32 && tiles[0].dense())
+      return load_tile(tiles[1], static_cast<float*>(tiles[0].data));
+  }
   T values[kTileElements];
   load_tile(tiles[1], values);
   store_tile(values, tiles[0]);

@@ -66,34 +66,6 @@ void select_phase(const Conv& conv, const Odometer& phase, host::Sliding& slidin
   }
 }
 
-/// Copies some columns of the matrix whose rows are windows.
-void load_windows(const WindowWalk& walk, Range channels, int64_t first_pixel, int64_t first_column,
-                  const Tile& block) {
-  const std::vector<WindowWalk::Point> corners = walk.corners(first_pixel, block.rows);
-  for (int64_t done = 0; done < block.columns;) {
-    const WindowWalk::Point tap = walk.taps()[(first_column + done) / channels.count];
-    const int64_t channel = (first_column + done) % channels.count;
-    const int64_t count = std::min(channels.count - channel, block.columns - done);
-    float* to = static_cast<float*>(block.data) + done;
-    for (const WindowWalk::Point& corner : corners) {
-      const float* pixel = walk.at(corner, tap);
-      pixel ? std::copy_n(pixel + channels.first + channel, count, to) : std::fill_n(to, count, 0.0F);
-      to += block.row_stride;
-    }
-    done += count;
-  }
-}
-
-std::vector<Segment> segments_of(const WindowWalk& walk, int64_t channels) {
-  std::vector<Segment> segments;
-  for (const WindowWalk::Point& tap : walk.taps()) {
-    if (segments.empty() || segments.back().offset + segments.back().length != tap.offset)
-      segments.push_back({tap.offset, 0});
-    segments.back().length += channels;
-  }
-  return segments;
-}
-
 struct GemmForm {
   using Weights = PackedMatrices;
 
@@ -102,24 +74,17 @@ struct GemmForm {
   }
 
   static void run(const TensorView& x, const host::Sliding& sliding, const Weights& weights,
-                  const Destination& destination, const Simd&) {
-    const WindowInput input = padded_input(x, sliding, weights.words());
-    const WindowWalk walk(input.sliding, input.x);
+                  const Destination& destination, const Simd& simd) {
     const int64_t groups = destination.columns() / weights.columns();
+    const WindowInput input = window_input(x, sliding, groups, weights.words(), simd);
+    const WindowWalk walk(input.sliding, input.x);
     const int64_t channels = input.x.shape.back() / groups;
-    Products products{groups, destination.rows(),
-                      [&](int64_t group) { return Products::Place{group, 0, group * weights.columns()}; }};
-    if (input.is_padded) {
-      products.segments = segments_of(walk, channels);
-      products.locate = [&](int64_t group, int64_t first_pixel, std::span<const float*> starts) {
-        walk.locate(first_pixel, group * channels, starts);
-      };
-    } else {
-      products.load = [&](int64_t group, int64_t first_pixel, int64_t first_column, const Tile& block) {
-        load_windows(walk, {group * channels, channels}, first_pixel, first_column, block);
-      };
-    }
-    gemm(products, weights, destination);
+    const std::vector<float> padding(channels, zero_word(weights.words()));
+    const auto place = [&](int64_t group) { return Products::Place{group, 0, group * weights.columns()}; };
+    const auto locate = [&](int64_t group, Range pixels, const float** starts) {
+      walk.locate(pixels, group * channels, padding.data(), starts);
+    };
+    gemm({groups, destination.rows(), std::ssize(walk.taps()), place, locate}, weights, destination);
   }
 };
 
@@ -138,6 +103,8 @@ struct DepthwiseForm {
     const FloatView floats(x, FloatView::ContiguousRows);
     const WindowWalk walk(sliding, floats);
     const int64_t channels = destination.columns();
+    const host::SlidingAxis& width = sliding.axes[2];
+    const bool has_threes = width.size == 3 && width.dilation == width.stride;
     destination.fill(std::ssize(walk.taps()), [&](int64_t first, int64_t count, float* result) {
       std::vector<const float*> pixels(walk.taps().size());
       std::vector<const float*> factors(walk.taps().size());
@@ -149,7 +116,9 @@ struct DepthwiseForm {
           factors[inside] = std::exchange(row, row + channels);
           inside += pixels[inside] != nullptr;
         }
-        simd.weigh({pixels.data(), inside, channels}, factors.data(), slide, result);
+        // Only a run of one pixel can have lost part of a row to the padding.
+        (has_threes && slide.count > 1 ? simd.weigh_threes : simd.weigh)({pixels.data(), inside, channels},
+                                                                         factors.data(), slide, result);
         result += slide.count * channels;
       });
     });
@@ -206,8 +175,11 @@ std::optional<Kernel> conv_kernel(const KernelRequest& request) {
   const Shape& weights = request.step.inputs[1].shape;
   const bool depthwise = conv->groups > 1 && weights[0] == conv->groups && weights[1] == 1;
   if (depthwise) return make_kernel<DepthwiseForm>(request, "depthwise", *conv, Words::Floats);
-  const Words words = request.words(floor_div(request.step.inputs[0].shape[1], conv->groups));
-  return make_kernel<GemmForm>(request, words == Words::Pairs ? "conv_gemm_int8" : "conv_gemm", *conv, words);
+  const Dim channels = floor_div(request.step.inputs[0].shape[1], conv->groups);
+  Dim terms = channels;
+  for (const WindowAxis& axis : conv->window) terms = terms * axis.size;
+  const Words words = request.words(channels, terms);
+  return make_kernel<GemmForm>(request, words == Words::Floats ? "conv_gemm" : "conv_gemm_int8", *conv, words);
 }
 
 }  // namespace kiln::cpu

@@ -10,7 +10,7 @@ std::optional<Kernel> map_kernel(const KernelRequest& request) {
   if (!op) return std::nullopt;
   return Kernel{op->expr.empty() ? "copy" : request.name("map"),
                 [op, &simd = request.simd](const Operands& operands) {
-                  interpret(op->expr, operands.inputs, operands.output, simd.float_loops);
+                  apply_formula(op->expr, operands.inputs, operands.output, simd);
                 }};
 }
 

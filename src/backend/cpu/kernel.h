@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "backend/cpu/rows.h"
+#include "backend/cpu/words.h"
 #include "ops/evaluate.h"
 #include "passes/program.h"
 
@@ -26,10 +26,8 @@ struct KernelRequest {
 
   /// Whether the first input is computed on as FP32, as the fast kernels need.
   bool on_floats() const { return compute_type(step.inputs[0].dtype) == DType::F32; }
-  /// How a product should read its operands, whose sums run over this many `channels` at a time.
-  Words words(const Dim& channels) const {
-    const bool are_levels = is_levels(step.inputs[0].dtype) && is_levels(step.inputs[1].dtype);
-    return are_levels && channels.divisible_by(2) ? Words::Pairs : Words::Floats;
+  Words words(const Dim& channels, const Dim& terms) const {
+    return choose_words(step.inputs[0].dtype, step.inputs[1].dtype, channels, terms, simd);
   }
   std::string name(std::string_view family) const { return std::string(family) + "_" + simd.name; }
 };

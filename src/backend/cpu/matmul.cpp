@@ -14,7 +14,7 @@ TensorView matrix_numbers(const Extents& right, const Extents& output) {
 }
 
 void multiply(const MatMul& op, const Operands& operands, const PackedMatrices& right, const Simd& simd) {
-  const FloatView words = FloatView::of_words(operands.inputs[0], right.words());
+  const FloatView words = left_words(operands.inputs[0], right.words(), simd);
   Extents left_shape = operands.output.shape;
   left_shape.back() = right.depth();
   const TensorView left = words.broadcast_to(left_shape);
@@ -29,14 +29,12 @@ void multiply(const MatMul& op, const Operands& operands, const PackedMatrices& 
   const auto place = [&](int64_t product) {
     return Products::Place{host::offset_of(numbers, batch_axes, product), product * rows, 0};
   };
-  const auto locate = [&](int64_t product, int64_t first_row, std::span<const float*> starts) {
-    Odometer row(std::span(left.shape).first(left.rank() - 1), product * rows + first_row);
-    for (const float*& start : starts) {
-      start = words.floats() + row.offset(left.strides.data());
-      row.next();
-    }
+  const auto locate = [&](int64_t product, Range some, const float** starts) {
+    Odometer row(std::span(left.shape).first(left.rank() - 1), product * rows + some.first);
+    for (int64_t i = 0; i < some.count; ++i, row.next())
+      starts[i] = words.floats() + row.offset(left.strides.data());
   };
-  gemm({destination.rows() / rows, rows, place, {}, locate, {{0, right.depth()}}}, right, destination);
+  gemm({destination.rows() / rows, rows, 1, place, locate}, right, destination);
 }
 
 }  // namespace
@@ -45,9 +43,10 @@ std::optional<Kernel> matmul_kernel(const KernelRequest& request) {
   const auto* op = request.step.as<MatMul>();
   if (!op || !request.on_floats()) return std::nullopt;
   const Simd& simd = request.simd;
-  const Words words = request.words(request.step.inputs[0].shape.back());
+  const Dim& depth = request.step.inputs[0].shape.back();
+  const Words words = request.words(depth, depth);
   return kernel_with_weights(
-      request, words == Words::Pairs ? "gemm_int8" : "gemm",
+      request, words == Words::Floats ? "gemm" : "gemm_int8",
       [&simd, words](const TensorView& right) { return PackedMatrices(right, right.rank() - 2, simd, words); },
       [op, &simd](const Operands& operands, const PackedMatrices& right) {
         multiply(*op, operands, right, simd);

@@ -81,7 +81,7 @@ void normalize(const Normalize& op, const Operands& operands, const Simd& simd) 
   }
   std::vector<TensorView> views(operands.inputs.begin(), operands.inputs.end());
   views.insert(views.end(), {means.view(), factors.view()});
-  interpret(normalizing_formula(op, operands.inputs), views, operands.output, simd.float_loops);
+  apply_formula(normalizing_formula(op, operands.inputs), views, operands.output, simd);
 }
 
 }  // namespace

@@ -4,14 +4,14 @@
 
 #include <numeric>
 
-#include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel.h"
+#include "backend/cpu/packed_matrices.h"
 #include "core/thread_pool.h"
 
 namespace kiln::cpu {
 namespace {
 
-constexpr int64_t kMostRows = 4 * Simd::kRows;
+constexpr int64_t kMostRows = 24;
 /// A multiple of every Simd::panel.
 constexpr int64_t kLanes = 32;
 
@@ -138,8 +138,8 @@ class Block {
       std::ranges::transform(units_, states_.begin(),
                              [&](const Unit& unit) { return unit.reset_hidden(how_, problem_.activate); });
     }
-    problem_.weights.multiply(as_matrix(states_), direction_ * cell::gate_count(kind_) + gate, {0, width_},
-                              {0, width_}, as_matrix(sums_));
+    problem_.weights.multiply(as_matrix(states_), direction_ * cell::gate_count(kind_) + gate,
+                              as_matrix(sums_));
     for (size_t i = 0; i < units_.size(); ++i) units_[i].fed[gate] = sums_[i];
     for (int64_t row = 0; row < rows_.count; ++row) {
       const int64_t time = cell::time_of(how_, step, lengths_[row]);

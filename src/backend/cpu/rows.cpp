@@ -1,5 +1,6 @@
 #include "backend/cpu/rows.h"
 
+#include <numeric>
 #include <utility>
 
 #include "core/thread_pool.h"
@@ -32,6 +33,26 @@ void merge_row_axes(std::vector<TensorView>& views) {
   }
 }
 
+/// The output and its operands, in its memory order, with as many axes as they allow joined into the last.
+std::vector<TensorView> in_longest_rows(const TensorView& output, std::span<const TensorView> operands) {
+  std::vector<int> order(output.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](int axis) { return std::abs(output.strides[axis]); });
+  std::vector views{host::permuted(output, order)};
+  for (const TensorView& operand : operands)
+    views.push_back(host::permuted(operand.broadcast_to(output.shape), order));
+  for (TensorView& view : views) {
+    view.shape.push_back(1);
+    view.strides.push_back(0);
+  }
+  merge_row_axes(views);
+  for (TensorView& view : views) {
+    view.shape.pop_back();
+    view.strides.pop_back();
+  }
+  return views;
+}
+
 Tile part_of(Tile tile, int64_t row, int64_t column, int64_t rows, int64_t columns) {
   tile.data = advance(tile.data, tile.dtype, row * tile.row_stride + column * tile.column_stride);
   tile.rows = rows;
@@ -49,17 +70,11 @@ FloatView::FloatView(const TensorView& source, Layout layout) : TensorView(sourc
   copy(source, *this);
 }
 
-FloatView::FloatView(Tensor words) : TensorView(words.view()), copy_(std::move(words)) {
-  if (std::exchange(dtype, DType::F32) == DType::F32) return;
-  shape.back() /= 2;
-  strides = row_major_strides(shape);
-}
-
-FloatView FloatView::of_words(const TensorView& source, Words words) {
-  if (words == Words::Floats) return {source, ContiguousRows};
-  Tensor pairs(storage_of(words), source.shape);
-  copy(source, pairs.view());
-  return FloatView(std::move(pairs));
+FloatView::FloatView(const TensorView& words, Tensor owner) : TensorView(words), copy_(std::move(owner)) {
+  const auto together = static_cast<int64_t>(sizeof(float) / size_of(std::exchange(dtype, DType::F32)));
+  shape.back() /= together;
+  for (int64_t& stride : strides) stride /= together;
+  strides.back() = 1;
 }
 
 Odometer::Odometer(std::span<const int64_t> shape, int64_t number) : shape_(shape), index_(shape.size()) {
@@ -67,19 +82,33 @@ Odometer::Odometer(std::span<const int64_t> shape, int64_t number) : shape_(shap
 }
 
 Destination::Destination(std::vector<TensorView> views, Expr epilogue, const Simd& simd)
-    : views_(std::move(views)), epilogue_(std::move(epilogue)), simd_(simd) {
+    : views_(std::move(views)), has_epilogue_(!epilogue.empty()), epilogue_(std::move(epilogue)), simd_(simd) {
   if (epilogue_.empty()) epilogue_.append({.fn = Fn::Operand, .type = DType::F32});
   merge_row_axes(views_);
 }
 
+std::vector<Tile> Destination::first_rows() const {
+  std::vector<Tile> tiles;
+  tiles.reserve(views_.size() + 1);
+  for (const TensorView& view : views_)
+    tiles.push_back({view.dtype, view.data, 1, columns(), view.strides.end()[-2], view.strides.back()});
+  tiles.insert(tiles.begin() + 1, Tile{});
+  return tiles;
+}
+
 Destination::Writer::Writer(const Destination& destination)
-    : views_(destination.views_),
-      interpreter_(destination.epilogue_, destination.simd_.float_loops),
-      corners_(views_.size() + 1),
-      tiles_(views_.size() + 1) {}
+    : destination_(destination),
+      corners_(destination.first_rows()),
+      formula_(VectorFormula::compile(destination.epilogue_, corners_, destination.simd_)) {
+  if (formula_) return;
+  interpreter_.emplace(destination.epilogue_, destination.simd_.float_loops);
+  tiles_.resize(corners_.size());
+}
 
 void Destination::Writer::write(const Tile& values, int64_t row, int64_t column) {
-  const int64_t run = views_[0].shape.end()[-2];
+  const Extents& shape = destination_.views_[0].shape;
+  if (shape.size() == 2) return write_run(values, row, column);
+  const int64_t run = shape.end()[-2];
   for (int64_t done = 0; done < values.rows;) {
     const int64_t rows = std::min(values.rows - done, run - (row + done) % run);
     write_run(part_of(values, done, 0, rows, values.columns), row + done, column);
@@ -89,19 +118,21 @@ void Destination::Writer::write(const Tile& values, int64_t row, int64_t column)
 
 /// These rows are evenly spaced in every view.
 void Destination::Writer::write_run(const Tile& values, int64_t row, int64_t column) {
-  // The output, then the formula's operands.
   corners_[1] = values;
-  for (size_t i = 0; i < views_.size(); ++i) {
-    const TensorView& view = views_[i];
-    const int64_t offset = host::offset_of(view, view.rank() - 1, row) + column * view.strides.back();
-    corners_[i == 0 ? 0 : i + 1] = {view.dtype,
-                                    advance(view.data, view.dtype, offset),
-                                    values.rows,
-                                    values.columns,
-                                    view.strides.end()[-2],
-                                    view.strides.back()};
+  for (size_t i = 0; i < destination_.views_.size(); ++i) {
+    const TensorView& view = destination_.views_[i];
+    Tile& corner = corners_[i == 0 ? 0 : i + 1];
+    const int64_t offset =
+        view.rank() == 2 ? row * corner.row_stride : host::offset_of(view, view.rank() - 1, row);
+    corner.data = advance(view.data, view.dtype, offset + column * corner.column_stride);
+    corner.rows = values.rows;
+    corner.columns = values.columns;
   }
+  formula_ ? formula_->run(corners_) : interpret_run();
+}
 
+void Destination::Writer::interpret_run() {
+  const Tile& values = corners_[1];
   const int64_t least_rows = corners_[0].column_stride == 1 ? 1 : std::min(values.rows, kTransposeRows);
   const int64_t width = std::min(values.columns, kTileElements / least_rows);
   const int64_t height = kTileElements / width;
@@ -111,7 +142,7 @@ void Destination::Writer::write_run(const Tile& values, int64_t row, int64_t col
         tiles_[i] = part_of(corners_[i], top, left, std::min(height, values.rows - top),
                             std::min(width, values.columns - left));
       }
-      interpreter_.run(std::span(tiles_).subspan(1), tiles_[0]);
+      interpreter_->run(std::span(tiles_).subspan(1), tiles_[0]);
     }
   }
 }
@@ -120,7 +151,15 @@ void Destination::fill(int64_t operations, const RowsBody& body) const {
   const int64_t length = columns();
   const int64_t block_rows =
       std::max(kBlockElements / length, views_[0].strides.back() == 1 ? 1 : kTransposeRows);
+  const Tile output = first_rows()[0];
+  const bool is_direct = !has_epilogue_ && views_[0].rank() == 2 && output.dtype == DType::F32 &&
+                         output.column_stride == 1 && output.row_stride == length;
   parallel_for(rows(), host::grain_for(length * operations / 4), [&](int64_t begin, int64_t end) {
+    if (is_direct) {
+      for (int64_t first = begin; first < end; first += block_rows)
+        body(first, std::min(block_rows, end - first), static_cast<float*>(output.data) + first * length);
+      return;
+    }
     const Floats block(std::min(block_rows, end - begin) * length);
     Writer writer(*this);
     for (int64_t first = begin; first < end; first += block_rows) {
@@ -129,6 +168,31 @@ void Destination::fill(int64_t operations, const RowsBody& body) const {
       writer.write({DType::F32, block.data(), count, length, length}, first, 0);
     }
   });
+}
+
+void apply_formula(const Expr& expr, std::span<const TensorView> operands, const TensorView& output,
+                   const Simd& simd) {
+  // The operands become an epilogue's, whose own first one is never read.
+  Expr shifted = expr.empty() ? Expr{{{.fn = Fn::Operand, .type = operands[0].dtype}}} : expr;
+  for (Instr& instr : shifted.code) instr.integer += instr.fn == Fn::Operand ? 1 : 0;
+  const Destination destination(in_longest_rows(output, operands), std::move(shifted), simd);
+  if (!VectorFormula::compile(destination.epilogue_, destination.first_rows(), simd))
+    return interpret(expr, operands, output, simd.float_loops);
+
+  const int64_t rows = destination.rows(), columns = destination.columns();
+  const int64_t width = std::min(columns, kBlockElements), across = pieces(columns, width);
+  const int64_t height =
+      width < kBlockElements / simd.rows ? round_up(kBlockElements / width, simd.rows) : kBlockElements / width;
+  parallel_for(
+      pieces(rows, height) * across, host::grain_for(height * width * 2), [&](int64_t begin, int64_t end) {
+        Destination::Writer writer(destination);
+        for (int64_t block = begin; block < end; ++block) {
+          const int64_t row = block / across * height, column = block % across * width;
+          writer.write(
+              {DType::F32, output.data, std::min(height, rows - row), std::min(width, columns - column), 0},
+              row, column);
+        }
+      });
 }
 
 }  // namespace kiln::cpu

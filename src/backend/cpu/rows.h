@@ -1,11 +1,14 @@
 // The CPU's kernels compute rows of floats. These are the ways in and out.
 #pragma once
 
-#include "backend/cpu/simd.h"
+#include "backend/cpu/vector_formula.h"
 #include "core/memory.h"
 #include "ops/host.h"
 
 namespace kiln::cpu {
+
+constexpr int64_t pieces(int64_t count, int64_t size) { return (count + size - 1) / size; }
+constexpr int64_t round_up(int64_t count, int64_t multiple) { return pieces(count, multiple) * multiple; }
 
 /// Unset floats, aligned to a cache line.
 class Floats {
@@ -24,19 +27,17 @@ struct Range {
   int64_t end() const { return first + count; }
 };
 
-/// What the four bytes of each "float" that a product reads hold: a float, or two neighbouring levels as int16.
-enum class Words { Floats, Pairs };
-constexpr DType storage_of(Words words) { return words == Words::Pairs ? DType::I16 : DType::F32; }
+constexpr Range piece_of(int64_t count, int64_t size, int64_t number) {
+  return {number * size, std::min(size, count - number * size)};
+}
 
 /// An operand as FP32. It is copied only if it has another type, or is not laid out as needed.
 struct FloatView : TensorView {
   enum Layout { AnyStrides, ContiguousRows };
 
   FloatView(const TensorView& source, Layout layout);
-  /// Shows F32 as it is, and I16 as pairs along the last axis.
-  explicit FloatView(Tensor words);
-  /// With contiguous rows.
-  static FloatView of_words(const TensorView& source, Words words);
+  /// Shows each four bytes along the last axis as one float. `owner` may hold them.
+  FloatView(const TensorView& words, Tensor owner);
 
   const float* floats() const { return static_cast<const float*>(data); }
 
@@ -85,15 +86,17 @@ class Destination {
   class Writer {
    public:
     explicit Writer(const Destination& destination);
-    /// Stores `values`, whose first element belongs at `row` and `column`.
+    /// Stores `values`, which are contiguous rows of floats. The first belongs at `row` and `column`.
     void write(const Tile& values, int64_t row, int64_t column);
 
    private:
     void write_run(const Tile& values, int64_t row, int64_t column);
+    void interpret_run();
 
-    const std::vector<TensorView>& views_;
-    Interpreter interpreter_;
+    const Destination& destination_;
     std::vector<Tile> corners_;
+    std::optional<VectorFormula> formula_;
+    std::optional<Interpreter> interpreter_;  ///< If there is no `formula_`.
     std::vector<Tile> tiles_;
   };
 
@@ -103,9 +106,19 @@ class Destination {
   void fill(int64_t operations, const RowsBody& body) const;
 
  private:
+  friend void apply_formula(const Expr&, std::span<const TensorView>, const TensorView&, const Simd&);
+
+  /// The output's first row, and then that of each of the epilogue's operands.
+  std::vector<Tile> first_rows() const;
+
   std::vector<TensorView> views_;
+  bool has_epilogue_;
   Expr epilogue_;
   const Simd& simd_;
 };
+
+/// evaluate_expr, as quickly as the formula and the layout allow.
+void apply_formula(const Expr& expr, std::span<const TensorView> operands, const TensorView& output,
+                   const Simd& simd);
 
 }  // namespace kiln::cpu

@@ -1,6 +1,7 @@
 // The innermost loops, compiled once for each instruction set. All else in this folder is portable.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -8,24 +9,64 @@
 
 namespace kiln::cpu {
 
-/// Some neighbouring elements of a row.
-struct Segment {
-  int64_t offset;
-  int64_t length;
+/// The left-hand matrix of a product, which is read where it lies. Each row is some segments of one length.
+struct LeftRows {
+  const float* const* starts;  ///< Of each row's first segment, then of each row's second, and so on.
+  int64_t rows;
+  int64_t segment_length;
 };
 
-/// c = a b, or c += a b, where b is one panel: a row of Simd::panel words for each of a's columns.
+/// Some rows of c = a b, or of c += a b. b is cut into panels, with a row of Simd::panel words for each of a's
+/// columns.
 struct PanelProduct {
-  const float* const* a;    ///< For each row, where its segments count from.
-  const Segment* segments;  ///< The columns of a, in order.
-  const Segment* segments_end;
-  const float* b;
-  const float* next_b;  ///< Is fetched meanwhile, but never read.
-  float* c;             ///< Has room for a whole panel in each row.
-  int64_t c_stride;
+  LeftRows a;
+  int64_t first_row;
   int64_t rows;
+  int64_t first_column;  ///< Of a, where `b` starts.
+  int64_t depth;
+  const float* b;
+  int64_t panel_stride;
+  /// How far on the next product's panels are. Each row of a fetches its share of them meanwhile.
+  int64_t ahead;
+  float* c;  ///< Starts with the first of the rows. Each has room for whole vectors.
+  int64_t c_stride;
   int64_t columns;
-  bool accumulate;
+  const float* addend;  ///< Null, `c`, or one row for all.
+  int64_t addend_stride;
+  bool keeps_integers;  ///< Sums of levels stay int32, as those of `addend` are, and may wrap around.
+};
+
+/// Where a formula finds an operand, or keeps a value. All in bytes.
+struct FormulaPlace {
+  std::byte* data;
+  int64_t row_stride;
+  int64_t vector_stride;
+  bool is_scratch;  ///< It holds only the block that is being computed.
+};
+
+/// Changes the running value of a formula, or stores it.
+struct FormulaStep {
+  enum Kind {
+    Load,
+    Broadcast,
+    LoadQ8,
+    LoadUQ8,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Max,
+    Min,
+    Relu,
+    Call,
+    Store,
+    StoreQ8,
+    StoreUQ8
+  };
+
+  Kind kind;
+  FormulaPlace place;
+  Interpreter::Loop function;
 };
 
 /// `count` rows of `length` floats, to be combined into one.
@@ -42,8 +83,10 @@ struct Slide {
 };
 
 /// Winograd's transforms of one tile. Its pixels and points are in row-major order, each a row of channels.
+/// On levels, the input's words are pairs, and the sums are int32 until they become pixels.
 struct TileTransforms {
-  /// A 4x4 tile is evaluated at zero, infinity and plus and minus these, which round better than 1 and 2.
+  /// A 4x4 tile of floats is evaluated at zero, infinity and plus and minus these, which round better than 1
+  /// and 2.
   static constexpr float kNearPoint = 0.625F, kFarPoint = 1.5F;
 
   void (*to_points)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
@@ -52,20 +95,34 @@ struct TileTransforms {
 };
 
 struct Simd {
-  /// Products are quickest with a multiple of this many rows.
-  static constexpr int64_t kRows = 6;
+  using Multiply = void (*)(const PanelProduct& product);
+  /// The most vectors that a formula works on at a time.
+  static constexpr int64_t kFormulaVectors = 16;
+  static constexpr int64_t kMostLanes = 16;
 
   const char* name;
+  int64_t lanes;
   int64_t panel;  ///< Columns in a panel of a packed matrix.
+  int64_t rows;   ///< Products and formulas are quickest with a multiple of this many.
 
-  void (*multiply)(const PanelProduct& product);
-  /// The same where each word of a and b is two int16. The sums must fit in 32 bits.
-  void (*multiply_pairs)(const PanelProduct& product);
+  Multiply multiply;
+  /// The same where each word of a and b is two int16.
+  Multiply multiply_pairs;
+  /// The same for four uint8 in a and four int8 in b. Null unless the processor does that without saturating.
+  Multiply multiply_quads;
   TileTransforms small_tiles;  ///< 2x2.
   TileTransforms large_tiles;  ///< 4x4.
+  TileTransforms small_level_tiles;
+  TileTransforms large_level_tiles;
+
+  void (*evaluate)(const FormulaStep* steps, const FormulaStep* end, int64_t rows, int64_t columns);
+  /// Turns bytes into int16.
+  void (*widen)(const void* bytes, int64_t count, bool is_signed, int16_t* result);
 
   /// Sums the rows, each times a row of weights. The results of a slide follow each other.
   void (*weigh)(const RowSet& set, const float* const* weights, const Slide& slide, float* result);
+  /// The same where the rows come in threes, each a step from the last, so that neighbours can share loads.
+  void (*weigh_threes)(const RowSet& set, const float* const* weights, const Slide& slide, float* result);
   /// Sums the rows, each times a factor.
   void (*blend)(const RowSet& set, const float* factors, float* result);
   void (*greatest)(const RowSet& set, float* result);

@@ -15,7 +15,11 @@ template <class Arch>
 struct SimdLanes {
   using Vector = xsimd::batch<float, Arch>;
   using Integers = xsimd::batch<int32_t, Arch>;
+  using Shorts = xsimd::batch<int16_t, Arch>;
   static constexpr int64_t kLanes = Vector::size;
+  /// Six rows of two vectors, with the two of b and one of a, fill 15 of x86's 16 vector registers. More than
+  /// eight could evict each other from the first-level cache.
+  static constexpr int kRows = kLanes == 16 ? 8 : 6;
 
   static Vector load(const float* from) { return Vector::load_unaligned(from); }
 
@@ -33,9 +37,22 @@ struct SimdLanes {
 #endif
   }
 
+  /// Fewer than a whole vector.
   static void store_part(Vector value, float* to, int64_t count) {
 #ifdef __AVX512F__
     _mm512_mask_storeu_ps(to, first_lanes(count).mask(), value);
+#elif defined(__AVX2__)
+    // AMD's masked stores are slow.
+    __m128 rest = _mm256_castps256_ps128(value);
+    if ((count & 4) != 0) {
+      _mm_storeu_ps(to, rest);
+      rest = _mm256_extractf128_ps(value, 1);
+    }
+    if ((count & 2) != 0) {
+      _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+      rest = _mm_movehl_ps(rest, rest);
+    }
+    if ((count & 1) != 0) _mm_store_ss(to + count - 1, rest);
 #else
     float lanes[kLanes];
     value.store_unaligned(lanes);
@@ -43,6 +60,31 @@ struct SimdLanes {
     for (int64_t i = 0; i < kLanes; ++i) {
       if (i < count) to[i] = lanes[i];
     }
+#endif
+  }
+
+  // As in scalar.h, NaN wins.
+  static Vector max(Vector a, Vector b) { return xsimd::select(a != a, a, at_least(a, b)); }
+  static Vector min(Vector a, Vector b) { return xsimd::select(a != a, a, at_most(a, b)); }
+  static Vector relu(Vector x) { return at_least(0.0F, x); }
+
+  // These give `x` on a tie or a NaN, as x86's instructions do.
+  static Vector at_least(Vector bound, Vector x) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(bound, x);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(bound, x);
+#else
+    return xsimd::select(bound > x, bound, x);
+#endif
+  }
+  static Vector at_most(Vector bound, Vector x) {
+#if defined(__AVX512F__)
+    return _mm512_min_ps(bound, x);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(bound, x);
+#else
+    return xsimd::select(bound < x, bound, x);
 #endif
   }
 

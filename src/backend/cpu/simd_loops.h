@@ -1,6 +1,8 @@
 // The source of every Simd table. See simd_lanes.h.
 #pragma once
 
+#include "backend/cpu/simd_depthwise.h"
+#include "backend/cpu/simd_formula.h"
 #include "backend/cpu/simd_products.h"
 #include "backend/cpu/simd_winograd.h"
 
@@ -9,19 +11,30 @@ namespace kiln::cpu {
 template <class Arch>
 class SimdLoops : SimdLanes<Arch> {
   using Lanes = SimdLanes<Arch>;
-  using Lanes::kLanes, Lanes::load, Lanes::load_part, Lanes::store_part, Lanes::fill_row;
+  using Lanes::kLanes, Lanes::load, Lanes::load_part, Lanes::store_part, Lanes::fill_row, Lanes::max,
+      Lanes::min, Lanes::relu;
   using typename Lanes::Vector;
 
  public:
-  static constexpr Simd table(const char* name) {
-    using Products = SimdProducts<Arch>;
+  using Products = SimdProducts<Arch>;
+
+  static constexpr Simd table(const char* name, Simd::Multiply multiply_quads = nullptr) {
+    using Winograd = SimdWinograd<Arch>;
     return {.name = name,
+            .lanes = kLanes,
             .panel = Products::kPanel,
-            .multiply = Products::multiply_floats,
-            .multiply_pairs = Products::multiply_pairs,
-            .small_tiles = SimdWinograd<Arch>::template transforms<2>(),
-            .large_tiles = SimdWinograd<Arch>::template transforms<4>(),
-            .weigh = Products::weigh,
+            .rows = Lanes::kRows,
+            .multiply = Products::template multiply<typename Products::OfFloats>,
+            .multiply_pairs = Products::template multiply<typename Products::OfPairs>,
+            .multiply_quads = multiply_quads,
+            .small_tiles = Winograd::template on_floats<2>(),
+            .large_tiles = Winograd::template on_floats<4>(),
+            .small_level_tiles = Winograd::template on_levels<2>(),
+            .large_level_tiles = Winograd::template on_levels<4>(),
+            .evaluate = SimdFormula<Arch>::evaluate,
+            .widen = widen,
+            .weigh = SimdDepthwise<Arch>::template weigh<1>,
+            .weigh_threes = SimdDepthwise<Arch>::template weigh<3>,
             .blend = blend,
             .greatest = greatest,
             .highest = highest,
@@ -31,7 +44,19 @@ class SimdLoops : SimdLanes<Arch> {
             .float_loops = float_loop};
   }
 
+#ifdef __AVX2__
+  static constexpr Simd vnni_table(const char* name) {
+    return table(name, Products::template multiply<typename Products::OfQuads>);
+  }
+#endif
+
  private:
+  static void widen(const void* __restrict bytes, int64_t count, bool is_signed, int16_t* __restrict result) {
+    const int16_t sign = is_signed ? 128 : 0;
+    for (int64_t i = 0; i < count; ++i)
+      result[i] = static_cast<int16_t>((static_cast<const uint8_t*>(bytes)[i] ^ sign) - sign);
+  }
+
   static void blend(const RowSet& set, const float* factors, float* result) {
     fill_row(result, set.length, [=](const auto& read) {
       Vector sum(0.0F);
@@ -93,13 +118,13 @@ class SimdLoops : SimdLanes<Arch> {
   static Vector sub(Vector a, Vector b) { return a - b; }
   static Vector div(Vector a, Vector b) { return a / b; }
   static Vector mul(Vector a, Vector b) { return a * b; }
-  static Vector max(Vector a, Vector b) { return xsimd::select((a > b) | (a != a), a, b); }
-  static Vector min(Vector a, Vector b) { return xsimd::select((a < b) | (a != a), a, b); }
-  static Vector relu(Vector x) { return xsimd::select(x < Vector(0.0F), Vector(0.0F), x); }
+  static Vector neg(Vector x) { return x * -1.0F; }
+  static Vector abs(Vector x) { return xsimd::abs(x); }
+  static Vector sqrt(Vector x) { return xsimd::sqrt(x); }
   /// Within 2 units in the last place, but zero below -87.7 and infinity above 88.4.
   static Vector exp(Vector x) {
     constexpr float kRounder = 0x1.8p23F + 127;
-    x = xsimd::select(x < Vector(-88.0F), Vector(-88.0F), xsimd::select(x > Vector(89.0F), Vector(89.0F), x));
+    x = Lanes::at_least(-88.0F, Lanes::at_most(89.0F, x));
     // The low bits of this are the exponent of the nearest power of two.
     const Vector biased = xsimd::fma(x, Vector(1.44269504F), Vector(kRounder));
     const Vector whole = biased - kRounder;
@@ -115,7 +140,16 @@ class SimdLoops : SimdLanes<Arch> {
   static Vector round(Vector x) { return xsimd::nearbyint(x); }
   static Vector sigmoid(Vector x) { return 1.0F / (1.0F + exp(-x)); }
   static Vector silu(Vector x) { return x / (1.0F + exp(-x)); }
-  static Vector gelu(Vector x) { return 0.5F * x * (1.0F + erf(x * 0.70710678F)); }
+  /// The normal distribution's tail is Abramowitz and Stegun's 7.1.26, which is within FP32's rounding of 1.
+  static Vector gelu(Vector x) {
+    const Vector t = 1.0F / xsimd::fma(xsimd::abs(x), Vector(0.3275911F * 0.70710678F), Vector(1.0F));
+    Vector series(1.061405429F / 2);
+#pragma GCC unroll 4
+    for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F})
+      series = xsimd::fma(series, t, Vector(term / 2));
+    const Vector tail = series * t * exp(-0.5F * x * x);
+    return x * xsimd::select(x < Vector(0.0F), tail, 1.0F - tail);
+  }
   static Vector gelu_tanh(Vector x) { return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x)); }
 
   template <Vector (*Function)(Vector)>
@@ -140,6 +174,9 @@ class SimdLoops : SimdLanes<Arch> {
       case Fn::Max: return binary<max>;
       case Fn::Min: return binary<min>;
       case Fn::Relu: return unary<relu>;
+      case Fn::Neg: return unary<neg>;
+      case Fn::Abs: return unary<abs>;
+      case Fn::Sqrt: return unary<sqrt>;
       case Fn::Erf: return unary<erf>;
       case Fn::Tanh: return unary<tanh>;
       case Fn::Round: return unary<round>;

@@ -1,8 +1,8 @@
 // Softmax, alone and between attention's two products.
 #include <cmath>
 
-#include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel.h"
+#include "backend/cpu/packed_matrices.h"
 #include "core/thread_pool.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
@@ -11,7 +11,7 @@ namespace kiln::cpu {
 namespace {
 
 /// Attention keeps the scores of this many queries at a time.
-constexpr int64_t kBlockQueries = 8 * Simd::kRows;
+constexpr int64_t kBlockQueries = 48;
 
 void softmax_row(const float* x, int64_t length, float highest, bool log, float* result, const Simd& simd) {
   const float total = simd.exponentials(x, length, highest, result);
@@ -66,7 +66,7 @@ class AttentionRun {
         const Tile weights{DType::F32, scores.data(), rows, keys_.columns(), score_stride};
         const Tile result{DType::F32, sums.data(), rows, values_.columns(), sum_stride};
         weigh_keys(head, head * length + query, weights);
-        values_.multiply(weights, head, {0, values_.depth()}, {0, values_.columns()}, result);
+        values_.multiply(weights, head, result);
         writer.write(result, head * length + query, 0);
       }
     });
@@ -76,7 +76,7 @@ class AttentionRun {
   void weigh_keys(int64_t head, int64_t first_row, const Tile& weights) const {
     void* first = advance(queries_.data, DType::F32, host::offset_of(queries_, row_axes_, first_row));
     const Tile queries{DType::F32, first, weights.rows, keys_.depth(), queries_.strides[row_axes_ - 1]};
-    keys_.multiply(queries, head, {0, keys_.depth()}, {0, keys_.columns()}, weights);
+    keys_.multiply(queries, head, weights);
     for (int64_t i = 0; i < weights.rows; ++i) {
       scores_to_weights(first_row + i, static_cast<float*>(weights.data) + i * weights.row_stride);
     }

@@ -17,24 +17,27 @@ void fill_with_zeros(const TensorView& view) {
 
 }  // namespace
 
-WindowInput padded_input(const TensorView& x, const host::Sliding& sliding, Words words) {
-  constexpr double kMostGrowth = 16;
+WindowInput window_input(const TensorView& x, const host::Sliding& sliding, int64_t groups, Words words,
+                         const Simd& simd) {
+  constexpr int64_t kFewestChannelsAlone = 8;
+  constexpr double kMostGrowth = 4;
   const int spatial = x.rank() - 2;
   host::Sliding inside = sliding;
   Extents shape = x.shape;
-  bool has_padding = false;
   double growth = 1;
   for (int i = 0; i < spatial; ++i) {
     host::SlidingAxis& axis = inside.axes[3 - spatial + i];
     const Range reach = reach_of(axis);
-    has_padding |= reach.first < 0 || reach.end() > axis.in;
     growth *= static_cast<double>(reach.count) / static_cast<double>(std::max<int64_t>(axis.in, 1));
     shape[i + 1] = axis.in = reach.count;
     axis.pad_before += reach.first;
   }
-  if (!has_padding || growth > kMostGrowth) return {FloatView::of_words(x, words), sliding, !has_padding};
+  const host::SlidingAxis& width = sliding.axes[2];
+  if (words != Words::Floats || x.shape.back() >= kFewestChannelsAlone || groups > 1 || width.size <= 1 ||
+      width.dilation != 1 || growth > kMostGrowth)
+    return {left_words(x, words, simd), sliding};
 
-  const Tensor padded(storage_of(words), shape);
+  const Tensor padded(DType::F32, shape);
   TensorView from = x, to = padded.view();
   for (int i = 0; i < spatial; ++i) {
     const host::SlidingAxis& axis = sliding.axes[3 - spatial + i];
@@ -48,7 +51,8 @@ WindowInput padded_input(const TensorView& x, const host::Sliding& sliding, Word
     to = host::sliced(to, i + 1, before, count);
   }
   copy(from, to);
-  return {FloatView(padded), inside, true};
+  inside.axes[2].size = 1;
+  return {FloatView(padded.view(), padded), inside};
 }
 
 }  // namespace kiln::cpu

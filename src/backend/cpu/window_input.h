@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/rows.h"
+#include "backend/cpu/words.h"
 #include "ops/sliding.h"
 
 namespace kiln::cpu {
@@ -9,10 +9,11 @@ namespace kiln::cpu {
 struct WindowInput {
   FloatView x;
   host::Sliding sliding;
-  bool is_padded = false;  ///< Every window lies inside `x`, whose channels are contiguous.
 };
 
-/// Copies the image, with its padding, unless it can be read as it is or the padding would dwarf it.
-WindowInput padded_input(const TensorView& x, const host::Sliding& sliding, Words words);
+/// Pixels of very few channels are copied side by side, with their padding, so that each row of a window can
+/// be read as one long pixel. The window is then one column wide.
+WindowInput window_input(const TensorView& x, const host::Sliding& sliding, int64_t groups, Words words,
+                         const Simd& simd);
 
 }  // namespace kiln::cpu

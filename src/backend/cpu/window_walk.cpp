@@ -35,15 +35,16 @@ std::vector<WindowWalk::Point> WindowWalk::corners(int64_t first, int64_t count)
   return result;
 }
 
-void WindowWalk::locate(int64_t first, int64_t channel, std::span<const float*> starts) const {
-  const host::SlidingAxis& width = sliding_.axes[2];
-  for (Odometer pixel(pixels_, first); !starts.empty(); pixel.next()) {
-    const int64_t count = std::min(std::ssize(starts), width.out - pixel[3]);
-    const int64_t offset = corner_of(pixel).offset + channel;
-    for (int64_t i = 0; i < count; ++i) starts[i] = data_ + (offset + i * width.stride * strides_[3]);
-    starts = starts.subspan(count);
-    pixel.skip(count - 1);
-  }
+void WindowWalk::locate(Range pixels, int64_t channel, const float* padding, const float** starts) const {
+  for_each_run(pixels.first, pixels.count, [&](const Point& corner, const Slide slide) {
+    const float** to = starts;
+    for (const Point& tap : taps_) {
+      const float* const first = at(corner, tap);
+      for (int64_t i = 0; i < slide.count; ++i) to[i] = first ? first + channel + i * slide.step : padding;
+      to += pixels.count;
+    }
+    starts += slide.count;
+  });
 }
 
 void WindowWalk::for_each_run(int64_t first, int64_t count,

@@ -21,8 +21,8 @@ class WindowWalk {
   /// The corners of the windows of `count` output pixels.
   std::vector<Point> corners(int64_t first, int64_t count) const;
 
-  /// Where those windows start, if all of them lie inside the input.
-  void locate(int64_t first, int64_t channel, std::span<const float*> starts) const;
+  /// LeftRows::starts for those windows, from `channel` on, with a segment for each element.
+  void locate(Range pixels, int64_t channel, const float* padding, const float** starts) const;
 
   /// Calls `visit(corner, slide)` for `count` output pixels, in runs along a row whose windows have the same
   /// elements inside the input.

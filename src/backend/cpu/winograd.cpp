@@ -1,5 +1,6 @@
 // 3x3 convolution by Winograd's minimal filtering. A tile of 4x4 outputs takes 36 products for each pair of
 // channels instead of 144, and one of 2x2 takes 16 instead of 36. Each of those "points" is a matrix product.
+// On levels, every step is in whole numbers, so the result is exact.
 #include <optional>
 
 #include "backend/cpu/gemm.h"
@@ -17,14 +18,17 @@ constexpr int64_t kFewestTransformedChannels = 16;
 constexpr int64_t kFewestTiles = 12;
 /// Past this many pairs of channels, only the small tile is worth its memory.
 constexpr int64_t kMostPairsForLargeTiles = 1 << 19;
-/// The results are made this many channels at a time.
+/// The results are made at most this many channels at a time.
 constexpr int64_t kResultColumns = 64;
-constexpr int64_t kPanelDepth = 256;
 /// Keeps the points of a tile from falling into the same cache sets.
 constexpr int64_t kPointPadding = 16;
 
 /// What the three taps along one axis are multiplied by, for each point.
-std::vector<std::array<double, 3>> filter_factors(int64_t side) {
+std::vector<std::array<double, 3>> filter_factors(int64_t side, Words words) {
+  if (words == Words::Pairs) {
+    if (side == 2) return {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
+    return {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 12}};
+  }
   if (side == 2) return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
   const double a = TileTransforms::kNearPoint, b = TileTransforms::kFarPoint;
   const auto at = [](double point, double other) {
@@ -35,8 +39,8 @@ std::vector<std::array<double, 3>> filter_factors(int64_t side) {
 }
 
 /// A matrix of channels by filters for each point.
-PackedMatrices transformed_weights(const TensorView& weights, int64_t side, const Simd& simd) {
-  const auto factors = filter_factors(side);
+PackedMatrices transformed_weights(const TensorView& weights, int64_t side, Words words, const Simd& simd) {
+  const auto factors = filter_factors(side, words);
   const int64_t points = side + 2, pairs = weights.shape[0] * weights.shape[1];
   const host::Dense<float> taps(host::permuted(weights, {2, 3, 1, 0}));
   const host::Dense<float> result({points * points, weights.shape[1], weights.shape[0]});
@@ -51,71 +55,104 @@ PackedMatrices transformed_weights(const TensorView& weights, int64_t side, cons
       simd.blend({rows.data(), 9, pairs}, products.data(), result.data() + point * pairs);
     }
   });
-  return {result.view(), 1, simd};
+  return {result.view(), 1, simd, words};
+}
+
+const TileTransforms& transforms_for(int64_t side, Words words, const Simd& simd) {
+  if (words == Words::Pairs) return side == 2 ? simd.small_level_tiles : simd.large_level_tiles;
+  return side == 2 ? simd.small_tiles : simd.large_tiles;
 }
 
 class TiledConvolution {
  public:
   TiledConvolution(const Conv& conv, const Operands& operands, const PackedMatrices& weights, int64_t side,
                    const Simd& simd)
-      : x_(host::moved_last(operands.inputs[0], {1}), FloatView::ContiguousRows),
+      : x_(left_words(host::moved_last(operands.inputs[0], {1}), weights.words(), simd)),
         sliding_(conv.window, operands),
         weights_(weights),
         destination_(host::fused_views(conv, operands, {1}), conv.epilogue, simd),
-        transforms_(side == 2 ? simd.small_tiles : simd.large_tiles),
+        transforms_(transforms_for(side, weights.words(), simd)),
         side_(side),
         points_((side + 2) * (side + 2)),
         grid_{x_.shape[0], pieces(height().out, side), pieces(width().out, side)},
+        tiles_(element_count(grid_)),
         zeros_(weights.depth()) {}
 
   void run() const {
     // Weights that no cache holds are worth using for more tiles at a time.
-    const int64_t most = (weights_.byte_size() > (4 << 20) ? 16 : 4) * Simd::kRows;
-    const int64_t tiles = element_count(grid_);
-    const int64_t block = round_up(pieces(tiles, pieces(tiles, most)), Simd::kRows);
-    const int64_t blocks = pieces(tiles, block), chunks = pieces(weights_.columns(), kResultColumns);
-    // Threads that share a block of tiles each transform its input.
-    const int64_t shares =
-        blocks >= 4 * int64_t{thread_count()} ? 1 : std::min<int64_t>(chunks, thread_count());
-    parallel_for(blocks * shares, 1, [&](int64_t begin, int64_t end) {
-      Work work(*this, block);
-      for (int64_t item = begin; item < end; ++item) {
-        const int64_t first = item / shares * block, share = item % shares;
-        const Range own{first, std::min(block, tiles - first)};
-        transform_input(own, work);
-        for (int64_t chunk = chunks * share / shares; chunk < chunks * (share + 1) / shares; ++chunk) {
-          const int64_t column = chunk * kResultColumns;
-          const Range columns{column, std::min(kResultColumns, weights_.columns() - column)};
-          multiply(own.count, columns, work);
-          store(own, columns, work);
-        }
-      }
-    });
+    const int64_t most = weights_.byte_size() > (4 << 20) ? 96 : 24, rows = weights_.simd().rows;
+    const int64_t share = pieces(tiles_, 3 * thread_count());
+    if (thread_count() == 1) return run_apart(even_piece(tiles_, most, rows));
+    if (2 * share >= most) return run_apart(even_piece(tiles_, std::min(share, most), rows));
+    run_together(even_piece(tiles_, most, rows));
   }
 
  private:
-  /// One thread's memory. The first two hold a matrix for each point, with a row for each tile.
+  /// A matrix for each point, with a row for each tile.
+  struct Points {
+    Points(int64_t points, int64_t tiles, int64_t columns)
+        : row_stride(columns), stride(tiles * row_stride + kPointPadding), words(points * stride) {}
+
+    float* at(int64_t point, int64_t tile) const { return words.data() + point * stride + tile * row_stride; }
+
+    int64_t row_stride;
+    int64_t stride;
+    Floats words;
+  };
+
+  /// One thread's memory.
   struct Work {
-    Work(const TiledConvolution& of, int64_t tiles)
-        : input_stride(tiles * of.weights_.depth() + kPointPadding),
-          sum_stride(tiles * kResultColumns + kPointPadding),
-          inputs(of.points_ * input_stride),
-          sums(of.points_ * sum_stride),
-          pixels(of.side_ * of.side_ * tiles * kResultColumns),
+    Work(const TiledConvolution& of, int64_t tiles, int64_t columns)
+        : starts(tiles),
+          sums(of.points_, tiles, columns),
+          pixels(of.side_ * of.side_ * tiles * columns),
           writer(of.destination_) {}
 
-    int64_t input_stride;
-    int64_t sum_stride;
-    Floats inputs;
-    Floats sums;
+    std::vector<const float*> starts;
+    Points sums;
     Floats pixels;
     Destination::Writer writer;
   };
 
+  /// Each thread takes its own blocks of tiles through every step.
+  void run_apart(int64_t block) const {
+    const int64_t width = even_piece(weights_.columns(), kResultColumns, weights_.simd().panel);
+    parallel_for(pieces(tiles_, block), 1, [&](int64_t begin, int64_t end) {
+      const Points inputs(points_, block, weights_.depth());
+      Work work(*this, block, width);
+      for (int64_t number = begin; number < end; ++number) {
+        const Range tiles = piece_of(tiles_, block, number);
+        transform_input(tiles, inputs, 0);
+        for (int64_t chunk = 0; chunk < pieces(weights_.columns(), width); ++chunk)
+          finish(tiles, piece_of(weights_.columns(), width, chunk), inputs, 0, work);
+      }
+    });
+  }
+
+  /// With too few tiles for that, the threads transform them all, and then share out the filters too.
+  void run_together(int64_t block) const {
+    const Points inputs(points_, tiles_, weights_.depth());
+    parallel_for(tiles_, host::grain_for(points_ * weights_.depth() * 4),
+                 [&](int64_t begin, int64_t end) { transform_input({begin, end - begin}, inputs, begin); });
+    const Simd& simd = weights_.simd();
+    int64_t width = kResultColumns;
+    const auto items = [&] { return pieces(tiles_, block) * pieces(weights_.columns(), width); };
+    while (width > simd.panel && items() < 4 * thread_count()) width /= 2;
+    while (block > simd.rows && items() < thread_count()) block = round_up(block / 2, simd.rows);
+    const int64_t blocks = pieces(tiles_, block);
+    parallel_for(items(), 1, [&](int64_t begin, int64_t end) {
+      Work work(*this, block, width);
+      for (int64_t item = begin; item < end; ++item) {
+        const Range tiles = piece_of(tiles_, block, item % blocks);
+        finish(tiles, piece_of(weights_.columns(), width, item / blocks), inputs, tiles.first, work);
+      }
+    });
+  }
+
   const host::SlidingAxis& height() const { return sliding_.axes[1]; }
   const host::SlidingAxis& width() const { return sliding_.axes[2]; }
 
-  void transform_input(Range tiles, const Work& work) const {
+  void transform_input(Range tiles, const Points& inputs, int64_t first_row) const {
     Odometer tile(grid_, tiles.first);
     std::array<const float*, 36> pixels{};
     for (int64_t i = 0; i < tiles.count; ++i, tile.next()) {
@@ -129,22 +166,20 @@ class TiledConvolution {
                          : zeros_.data();
         }
       }
-      transforms_.to_points(pixels.data(), weights_.depth(), work.inputs.data() + i * weights_.depth(),
-                            work.input_stride);
+      transforms_.to_points(pixels.data(), weights_.depth(), inputs.at(0, first_row + i), inputs.stride);
     }
   }
 
-  void multiply(int64_t tiles, Range columns, const Work& work) const {
+  void finish(Range tiles, Range columns, const Points& inputs, int64_t first_row, Work& work) const {
+    const Range depth{0, weights_.depth()};
+    const PackedMatrices::Block later{0, depth, {columns.end() < weights_.columns() ? columns.end() : 0}};
     for (int64_t point = 0; point < points_; ++point) {
-      const Tile sums{DType::F32, work.sums.data() + point * work.sum_stride, tiles, columns.count,
-                      kResultColumns};
-      for (int64_t first = 0; first < weights_.depth(); first += kPanelDepth) {
-        const Range depth{first, std::min(kPanelDepth, weights_.depth() - first)};
-        float* const inputs = work.inputs.data() + point * work.input_stride + first;
-        weights_.multiply({DType::F32, inputs, tiles, depth.count, weights_.depth()}, point, depth, columns,
-                          sums);
-      }
+      for (int64_t i = 0; i < tiles.count; ++i) work.starts[i] = inputs.at(point, first_row + i);
+      weights_.multiply({work.starts.data(), tiles.count, depth.count}, 0, {point, depth, columns},
+                        point + 1 < points_ ? PackedMatrices::Block{point + 1, depth, columns} : later,
+                        {DType::I32, work.sums.at(point, 0), tiles.count, columns.count, work.sums.row_stride});
     }
+    store(tiles, columns, work);
   }
 
   /// Tiles that lie side by side leave together, a row of pixels at a time.
@@ -154,7 +189,7 @@ class TiledConvolution {
       const int64_t count = std::min(tiles.count - done, grid_[2] - tile[2]);
       const int64_t top = tile[1] * side_, left = tile[2] * side_, row_stride = count * side_ * columns.count;
       for (int64_t i = 0; i < count; ++i) {
-        transforms_.from_points(work.sums.data() + (done + i) * kResultColumns, work.sum_stride, columns.count,
+        transforms_.from_points(work.sums.at(0, done + i), work.sums.stride, columns.count,
                                 work.pixels.data() + i * side_ * columns.count, row_stride);
       }
       for (int64_t row = 0; row < std::min(side_, height().out - top); ++row) {
@@ -174,6 +209,7 @@ class TiledConvolution {
   const int64_t side_;
   const int64_t points_;
   const Extents grid_;  ///< Images, and rows and columns of tiles.
+  const int64_t tiles_;
   const std::vector<float> zeros_;
 };
 
@@ -203,20 +239,44 @@ bool are_integers(Value weights) {
   return is_levels(weights.dtype()) || !is_float(weights.dtype());
 }
 
+/// The side of the largest tile, up to `side`, whose sums can be recovered from their low 32 bits.
+std::optional<int64_t> exact_side(int64_t side, const Tensor& weights) {
+  const auto* level = static_cast<const int8_t*>(weights.data());
+  int64_t greatest = 0;
+  for (int64_t filter = 0; filter < weights.shape()[0]; ++filter) {
+    int64_t above = 0, below = 0;
+    for (int64_t i = 0; i < weights.shape()[1] * 9; ++i, ++level) {
+      above += std::max<int>(*level, 0);
+      below -= std::min<int>(*level, 0);
+    }
+    // This bounds signed levels too.
+    greatest = std::max(greatest, 256 * std::max(above, below));
+  }
+  if (side == 4 && greatest < (1 << 25)) return 4;
+  return greatest < (1 << 29) ? std::optional<int64_t>(2) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Kernel> winograd_kernel(const KernelRequest& request) {
   const auto* conv = request.step.as<Conv>();
   if (!conv || !request.on_floats()) return std::nullopt;
-  // Sums of integers must stay exact.
   const Value constant = request.program.constant(request.step.inputs[1]);
-  if (!constant || are_integers(constant)) return std::nullopt;
-  const std::optional<int64_t> side = tile_side(*conv, request.step);
+  std::optional<int64_t> side = constant ? tile_side(*conv, request.step) : std::nullopt;
   if (!side) return std::nullopt;
+  // Sums of integers must stay exact. Quads are quicker without tiles.
+  const Words words = request.words(constant.dim(1), constant.dim(1) * 9);
+  if (words != Words::Floats || are_integers(constant)) {
+    if (words != Words::Pairs || constant.dtype() != DType::Q8) return std::nullopt;
+    side = exact_side(*side, evaluate_constant(constant));
+    if (!side) return std::nullopt;
+  }
   const Simd& simd = request.simd;
   return kernel_with_weights(
-      request, fmt::format("winograd_{}x{}", *side, *side),
-      [&simd, side = *side](const TensorView& weights) { return transformed_weights(weights, side, simd); },
+      request, fmt::format("winograd_{}x{}{}", *side, *side, words == Words::Pairs ? "_int8" : ""),
+      [&simd, side = *side, words](const TensorView& weights) {
+        return transformed_weights(weights, side, words, simd);
+      },
       [conv, &simd, side = *side](const Operands& operands, const PackedMatrices& weights) {
         TiledConvolution(*conv, operands, weights, side, simd).run();
       });

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -68,7 +69,7 @@ Tensor contents(const Value& input, DType dtype, std::mt19937& random) {
 }
 
 /// Each error may be FP32's on the scale of the whole result, and then the output type's rounding.
-void expect_close(const TensorView& result, const Tensor& expected) {
+void expect_close(const TensorView& result, const Tensor& expected, bool is_exact) {
   const host::Dense<double> found(result);
   const std::vector<double> wanted = expected.to_reals();
   double largest = 0;
@@ -77,6 +78,9 @@ void expect_close(const TensorView& result, const Tensor& expected) {
   const double rounding = result.dtype == DType::F16 ? 0x1p-11 : 0;
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
+    if (is_exact) {
+      ASSERT_EQ(found[i], static_cast<float>(wanted[i])) << "element " << i;
+    }
     ASSERT_TRUE(std::isfinite(wanted[i])) << "element " << i << " is " << found[i] << ", not " << wanted[i];
     ASSERT_NEAR(found[i], wanted[i], 1e-5 * largest + rounding * std::abs(wanted[i])) << "element " << i;
   }
@@ -105,8 +109,40 @@ void check_layout(const Kernel& kernel, const std::vector<Tensor>& inputs, const
   if (kernel.packed_input) views[*kernel.packed_input].data = nullptr;
   const Guarded output(dtype, expected.shape(), layout, random);
   kernel.run({views, output.view, {}});
-  expect_close(output.view, expected);
+  expect_close(output.view, expected, inputs.size() == 2 && is_levels(inputs[0].dtype()));
   EXPECT_TRUE(output.guards_intact());
+}
+
+/// What VNNI computes, so that any processor can check how quads are laid out.
+void multiply_quads_plainly(const PanelProduct& product) {
+  const int64_t panel = usable_simds()[0]->panel, length = product.a.segment_length;
+  for (int64_t row = 0; row < product.rows; ++row) {
+    for (int64_t column = 0; column < product.columns; ++column) {
+      auto sum =
+          std::bit_cast<int32_t>(product.addend ? product.addend[row * product.addend_stride + column] : 0);
+      for (int64_t i = 0, k = product.first_column; i < product.depth; ++i, ++k) {
+        const auto a = std::bit_cast<std::array<uint8_t, 4>>(
+            product.a.starts[k / length * product.a.rows + product.first_row + row][k % length]);
+        const auto b = std::bit_cast<std::array<int8_t, 4>>(
+            product.b[column / panel * product.panel_stride + i * panel + column % panel]);
+        sum = std::inner_product(a.begin(), a.end(), b.begin(), sum);
+      }
+      product.c[row * product.c_stride + column] =
+          product.keeps_integers ? std::bit_cast<float>(sum) : static_cast<float>(sum);
+    }
+  }
+}
+
+std::vector<const Simd*> tables_for(const Value& node) {
+  static const Simd kPlainQuads = [] {
+    Simd simd = *usable_simds()[0];
+    simd.name = "plain_quads";
+    simd.multiply_quads = multiply_quads_plainly;
+    return simd;
+  }();
+  std::vector<const Simd*> tables = usable_simds();
+  if (is_levels(node.input(0).dtype())) tables.push_back(&kPlainQuads);
+  return tables;
 }
 
 void check_types(std::string_view family, const Value& node, bool mixed, std::mt19937& random) {
@@ -120,14 +156,16 @@ void check_types(std::string_view family, const Value& node, bool mixed, std::mt
   const Tensor expected(DType::F64, evaluate(node.shape()));
   node->op->reference({views, expected.view(), {}});
 
-  for (const Simd* simd : usable_simds()) {
+  for (const Simd* simd : tables_for(node)) {
     for (const Layout layout : {Layout::RowMajor, Layout::WideChannelsLast, Layout::Scrambled}) {
       SCOPED_TRACE(fmt::format("{}, layout {}, mixed types {}", simd->name, static_cast<int>(layout), mixed));
       const bool known = inputs.size() > 1 &&
                          (layout == Layout::WideChannelsLast || (node.as<Conv>() && node.input(1)->constant));
       const Program program = program_for(node, inputs, known ? ops::constant(inputs[1]) : Value());
       const Kernel kernel = choose_kernel({program, program.steps[0], *simd});
-      ASSERT_TRUE(kernel.name.starts_with(family)) << kernel.name;
+      const bool skips_tiles =
+          simd->multiply_quads && family.starts_with("winograd") && family.ends_with("int8");
+      ASSERT_TRUE(kernel.name.starts_with(skips_tiles ? "conv_gemm_int8" : family)) << kernel.name;
       check_layout(kernel, inputs, expected,
                    mixed && is_float(node.dtype()) && !is_levels(inputs[0].dtype()) ? DType::F16 : node.dtype(),
                    layout, random);
@@ -156,7 +194,8 @@ void check_kernel(std::string_view family, const Value& node) {
   SCOPED_TRACE(fmt::format("{} of {} giving {}", node->op->name(), to_text(node.input(0).shape()),
                            to_text(node.shape())));
   std::mt19937 random(7);
-  for (const bool mixed : {false, true}) check_types(family, node, mixed, random);
+  check_types(family, node, false, random);
+  if (node->inputs.size() != 2 || !is_levels(node.input(0).dtype())) check_types(family, node, true, random);
 }
 
 }  // namespace kiln::cpu

@@ -36,6 +36,8 @@ TEST(CpuConv, MatchesOnTypicalLayers) {
   check({3, 19, 5, 3}, {300, 19, 1, 1}, square(1));
   check({1, 24, 9, 9}, {15, 8, 3, 3}, square(3, 1, 2, 2), 3);
   check({1, 4, 6, 6}, {8, 1, 3, 3}, square(3), 4);
+  check({1, 130, 6, 7}, {41, 130, 3, 3}, square(3, 2, 1));
+  check({1, 8, 40, 37}, {8, 8, 1, 1}, square(1));
   check({1, 0, 4, 4}, {5, 0, 3, 3}, square(3));
 }
 
@@ -70,13 +72,41 @@ TEST(CpuProduct, MatchesOnLevels) {
                  on_levels(ops::conv_transpose(x, operand({68, 5, 3, 3}), square(3, 2)), left));
     check_kernel("conv_gemm", on_levels(ops::conv(x, operand({8, 17, 3, 3}), square(3), 4), left));
     check_kernel("gemm_int8", on_levels(ops::matmul(operand({2, 7, 1030}), operand({1030, 21})), left));
+    check_kernel("gemm_int8", on_levels(ops::matmul(operand({2, 9, 4204}), operand({2, 4204, 35})), left));
   }
+}
+
+TEST(CpuConv, IsExactByWinogradOnLevels) {
+  const auto check = [](std::string_view family, const Value& x, const Tensor& weights) {
+    const Value shaped = ops::conv(operand(x.shape()), operand(to_shape(weights.shape())), square(3, 1, 1));
+    check_kernel(family, rebuild(shaped, {x, ops::constant(weights)}, DType::F32));
+  };
+  std::mt19937 random(5);
+  const auto levels = [&](DType dtype, const Extents& shape, const std::vector<double>& choices) {
+    std::vector<double> elements(element_count(shape));
+    for (double& element : elements) element = choices[random() % choices.size()];
+    return Tensor::from_reals(dtype, shape, elements);
+  };
+  for (const DType left : {DType::Q8, DType::UQ8}) {
+    check("winograd_4x4_int8", operand({2, 36, 13, 14}, left),
+          levels(DType::Q8, {37, 36, 3, 3}, {-128, -77, 0, 5, 127}));
+    check("winograd_2x2_int8", operand({1, 20, 7, 7}, left),
+          levels(DType::Q8, {70, 20, 3, 3}, {-128, -3, 50, 127}));
+  }
+  // The greatest sums that a large tile can hold, and the first that it cannot.
+  const auto brightest = [&](int64_t channels) {
+    return ops::constant(levels(DType::UQ8, {1, channels, 13, 9}, {255}));
+  };
+  check("winograd_4x4_int8", brightest(112), levels(DType::Q8, {16, 112, 3, 3}, {-128}));
+  check("winograd_2x2_int8", brightest(116), levels(DType::Q8, {16, 116, 3, 3}, {-128}));
 }
 
 TEST(CpuConv, MatchesWhenDepthwise) {
   for (const int64_t channels : {3, 37}) {
     const Value x = operand({2, channels, 17, 11});
     check_with_epilogue("depthwise", ops::conv(x, operand({channels, 1, 5, 5}), square(5, 2, 2), channels), 1);
+    for (const Window& window : {square(3, 1, 1), square(3, 1, 2), square(3, 2, 2, 2), square(3, 2, 1)})
+      check_with_epilogue("depthwise", ops::conv(x, operand({channels, 1, 3, 3}), window, channels), 1);
     check_with_epilogue("depthwise",
                         ops::conv_transpose(x, operand({channels, 1, 4, 4}), square(4, 2, 1), channels), 1);
   }
@@ -272,8 +302,8 @@ TEST(CpuRoiPool, MatchesWhateverTheBoxesHold) {
 
 TEST(CpuMap, VectorFunctionsMatch) {
   const Value extremes = values({9}, {0, 1e-4, -2.5, 3.5, 100, -100, INFINITY, -INFINITY, NAN});
-  for (const Fn fn : {Fn::Add, Fn::Mul, Fn::Max, Fn::Min, Fn::Relu, Fn::Erf, Fn::Tanh, Fn::Round, Fn::Sigmoid,
-                      Fn::Silu, Fn::Gelu, Fn::GeluTanh}) {
+  for (const Fn fn : {Fn::Add, Fn::Mul, Fn::Max, Fn::Min, Fn::Relu, Fn::Neg, Fn::Abs, Fn::Sqrt, Fn::Erf,
+                      Fn::Tanh, Fn::Round, Fn::Sigmoid, Fn::Silu, Fn::Gelu, Fn::GeluTanh}) {
     SCOPED_TRACE(info_of(fn).name);
     for (const Value& x : {operand({3, 21, 9}), extremes}) {
       check_kernel("map", ops::call(fn, info_of(fn).arity == 1 ? Values{x} : Values{x, operand({9})}));
