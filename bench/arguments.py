@@ -22,6 +22,12 @@ def new_file(name: str) -> Path:
     return path
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"it needs a whole number above 0, not '{text}'")
+    return int(text)
+
+
 def common_parser(description: str, timeout: float) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument

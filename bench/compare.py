@@ -1,45 +1,44 @@
-"""Times Kiln beside its peers on the zoo models, and prints a Markdown table with each output's error.
+"""Times Kiln beside its peers, and prints a Markdown table with each output's error. See docs/performance.md.
 
-On a GPU the peers are PyTorch in FP16 (see peers.py), at two batch sizes. On the CPU the peer is ONNX Runtime,
-at batch 1. Times are medians. Error is relative L2 against ONNX Runtime's FP32 result on the CPU.
+On a GPU the peers are PyTorch in FP16 (see peers.py), and TensorRT and ONNX Runtime where they are installed, at two
+batch sizes. On the CPU they are ONNX Runtime, and OpenVINO where it is installed, at batch 1. Times are medians.
+Error is relative L2 against ONNX Runtime's FP32 result on the CPU.
 
 Exit status: 0 done; 1 Kiln failed or its error is too large; 2 bad usage; 3 no GPU, or a peer failed.
 Too large is above 1e-4 in fp32, above 1e-2 in tf32, and above both 1e-2 and twice PyTorch's error in fp16.
 """
 
 import argparse
-import ctypes
 import json
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
+import engines
 import torch
-from arguments import add_models, common_parser, new_file
-from cases import Case, core_count, cpu_session, kiln_errors, output_errors, prepare
-from report import ERROR_LIMITS, Result, format_errors, inaccuracies, table
+from arguments import add_models, common_parser, new_file, positive
+from cases import MODELS, Case, core_count, output_errors, prepared_cases
+from ceilings import cpu_ceilings, gpu_ceilings
+from programs import has_gpu, log
+from report import ERROR_LIMITS, Result, Timed, inaccuracies, table
+from trained import TRAINED
+from turns import engine_command, time_in_turns
+from work import Ceilings
 from zoo import OTHERS, TUNED, WORKLOADS
 
 BENCH = Path(__file__).resolve().parent
-WARMUP_AND_RUNS = {"cuda": (30, 200), "cpu": (2, 10)}  # peers.py uses the same on the GPU
-START = time.monotonic()
-
-
-def log(message: str) -> None:
-    print(f"[{time.monotonic() - START:4.0f} s] {message}", file=sys.stderr, flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
-    add_models(parser, WORKLOADS, {"tuned": TUNED, "others": OTHERS, "all": WORKLOADS}, default="tuned")
+    groups = {"tuned": list(TUNED), "others": list(OTHERS), "all": list(WORKLOADS), "trained": list(TRAINED)}
+    add_models(parser, MODELS, groups, default="tuned, and on the CPU trained too; all is tuned and others")
     add = parser.add_argument
     add("--precision", choices=list(ERROR_LIMITS), help="Kiln's (default: fp16 on a GPU, fp32 on the CPU)")
     add("--optimization-level", type=int, metavar="N", help="passed to kiln")
+    add("--threads", type=positive, metavar="N", help="for every engine on the CPU (default: every core)")
+    add("--rounds", type=positive, metavar="N", help="turns for each engine (default: 1 on a GPU, 5 on the CPU)")
     add("--compile", action="store_true", help="also time torch.compile, which takes minutes")
     add("--no-peers", action="store_true", help="time only Kiln; PyTorch's error is from an earlier run, if any")
     add("--json", type=new_file, metavar="FILE", help="also write the results here")
@@ -49,18 +48,14 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--compile adds a GPU peer, so it cannot go with --no-peers or --device cpu")
     if args.device == "cpu" and args.precision not in (None, "fp32"):
         parser.error("the CPU is compared in fp32 only")
-    args.precision = args.precision or ("fp16" if args.device == "cuda" else "fp32")
+    if args.device == "cuda" and (args.threads or TRAINED.keys() & args.models):
+        parser.error("--threads and the trained models need --device cpu")
+    cpu = args.device == "cpu"
+    args.precision = args.precision or ("fp32" if cpu else "fp16")
+    args.models = args.models or [*TUNED, *(TRAINED if cpu else ())]
+    args.threads = args.threads or (core_count() if cpu else None)
+    args.rounds = args.rounds or (5 if cpu else 1)
     return args
-
-
-def has_gpu() -> bool:
-    """Asks the driver, because PyTorch may be a CPU-only build. This creates no context on the GPU."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int()
-    return bool(driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0)
 
 
 def missing_device(args: argparse.Namespace) -> str | None:
@@ -71,56 +66,34 @@ def missing_device(args: argparse.Namespace) -> str | None:
     return None
 
 
-def time_kiln(case: Case, result: Result, args: argparse.Namespace) -> None:
-    """A failure is recorded, not raised, so that one case does not cost the others."""
-    warmup, runs = WARMUP_AND_RUNS[args.device]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [args.kiln, "bench", str(case.model), "--device", args.device, "--precision", args.precision]
-        command += ["--input", f"input={case.input}", "--output-dir", folder]
-        command += ["--warmup", str(warmup), "--runs", str(runs), "--json"]
-        if args.optimization_level is not None:
-            command += ["--optimization-level", str(args.optimization_level)]
-        try:
-            done = subprocess.run(command, capture_output=True, errors="replace", timeout=args.timeout, check=True)
-            printed = json.loads(done.stdout)
-            result.kiln, result.kiln_ms = printed, float(printed["latency_ms"]["median"])
-            result.kiln_error = kiln_errors(case, Path(folder))
-        except subprocess.CalledProcessError as error:
-            result.failure = f"kiln ended with status {error.returncode}: {error.stderr.strip()[-2000:]}"
-        except subprocess.TimeoutExpired:
-            result.failure = f"kiln did not end within {args.timeout:g} s; see --timeout"
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            result.failure = f"kiln's result is unusable: {error!r}"
-    log(f"{case}: {result.failure or f'Kiln {result.kiln_ms:.3f} ms, error {format_errors(result.kiln_error)}'}")
+def time_engines(case: Case, peers: list[str], args: argparse.Namespace) -> Result:
+    kiln = [args.kiln, "bench", case.model, "--device", args.device, "--precision", args.precision, "--json"]
+    if args.optimization_level is not None:
+        kiln += ["--optimization-level", args.optimization_level]
+    commands = {"Kiln": kiln} | {peer: engine_command(peer, case) for peer in peers}
+    threads = ["--threads", args.threads] if args.threads else []
+    timed = time_in_turns(case, {name: command + threads for name, command in commands.items()}, args)
+    return Result(case.name, case.batch, timed.pop("Kiln"), timed)
 
 
-def time_onnxruntime(case: Case, result: Result) -> None:
-    warmup, runs = WARMUP_AND_RUNS["cpu"]
-    session, inputs = cpu_session(case.model, core_count()), {"input": np.load(case.input)}
-    times = []
-    for _ in range(warmup + runs):
-        start = time.perf_counter()
-        session.run(None, inputs)
-        times.append(1000 * (time.perf_counter() - start))
-    result.peer_ms["ONNX Runtime"] = statistics.median(times[warmup:])
-
-
-def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> bool:
-    """Runs peers.py to its end, and returns whether it timed every case."""
-    names = dict.fromkeys(case.name for case in results)
-    command = [sys.executable, str(BENCH / "peers.py"), *names, "--data", str(args.zoo)]
+def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> None:
+    forms = ["eager", "graph", "compiled"] if args.compile else ["eager", "graph"]
+    failed = Timed(failure="peers.py did not time it; its messages are above")
+    for result in results.values():
+        result.peers = dict.fromkeys(forms, failed) | result.peers
+    waiting = set(results)
+    command = [sys.executable, str(BENCH / "peers.py"), *args.models, "--data", str(args.zoo)]
     command += ["--compile"] if args.compile else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, errors="replace") as peers:
         for line in peers.stdout or ():
             log(line.rstrip())
             if line.startswith('{"model"'):
                 row = json.loads(line)
-                times = {peer: row[peer] for peer in ("eager", "graph", "compiled") if peer in row}
-                results[Case(row["model"], row["batch"], args.zoo)].peer_ms = times
-            # The pipe may stay open after the last row, in the processes that torch.compile started.
-            if all(result.peer_ms for result in results.values()):
-                return True
-    return False
+                case = Case(row["model"], row["batch"], args.zoo)
+                results[case].peers |= {form: Timed([row[form]]) for form in forms if row[form]}
+                waiting.remove(case)
+            if not waiting:  # the pipe may stay open, in the processes that torch.compile started
+                return
 
 
 def read_pytorch_error(case: Case, result: Result) -> None:
@@ -132,21 +105,58 @@ def read_pytorch_error(case: Case, result: Result) -> None:
             log(f"{case}: PyTorch's FP16 gives no error to compare with: {error}")
 
 
-def measure(cases: list[Case], args: argparse.Namespace) -> tuple[list[Result], bool]:
-    """Runs one thing at a time, so that each has the machine to itself. Also returns whether the peers all ran."""
-    results = {case: Result(case.name, case.batch) for case in cases}
-    for case, result in results.items():
-        time_kiln(case, result, args)
-        if args.device == "cpu" and not args.no_peers:
-            time_onnxruntime(case, result)
-    peers_ran = True
+def measure(cases: list[Case], args: argparse.Namespace) -> dict[Case, Result]:
+    """Runs one thing at a time, so that each has the machine to itself."""
+    peers = [] if args.no_peers else engines.installed(args.device)
+    results = {case: time_engines(case, peers, args) for case in cases}
     if args.device == "cuda":
         if not args.no_peers:
             log("timing PyTorch")
-            peers_ran = time_pytorch(results, args)
+            time_pytorch(results, args)
         for case, result in results.items():
             read_pytorch_error(case, result)
-    return list(results.values()), peers_ran
+    return results
+
+
+def add_floors(results: dict[Case, Result], args: argparse.Namespace) -> Ceilings | None:
+    if args.device == "cuda" and not torch.cuda.is_available():
+        log("no floors: they need a CUDA build of PyTorch")
+        return None
+    try:
+        ceilings = gpu_ceilings(args.precision) if args.device == "cuda" else cpu_ceilings(args.threads)
+    except RuntimeError as error:
+        log(f"no floors: {error}")
+        return None
+    for case, result in results.items():
+        result.floor_ms = case.work.floor_ms(case.batch, 2 if args.precision == "fp16" else 4, ceilings)
+    return ceilings
+
+
+def show(results: list[Result], ceilings: Ceilings | None, args: argparse.Namespace) -> None:
+    device = next((r.kiln.printed["device_name"] for r in results if r.kiln.printed), args.device)
+    versions = {name: peer.printed["version"] for r in results for name, peer in r.peers.items() if peer.printed}
+    facts = [f"Device: {device}" + (f", with --threads {args.threads}" if args.threads else "")]
+    facts += [f"It reached {ceilings}"] if ceilings else []
+    facts += [f"{name} {version}" for name, version in versions.items()]
+    print(f"{'. '.join(facts)}. A peer's ratio above 1 favours Kiln.\n\n{table(results, args.precision)}", flush=True)
+    if args.json:
+        document = {"device": device, "precision": args.precision, "threads": args.threads}
+        document |= {"ceilings": ceilings, "results": results}
+        args.json.write_text(json.dumps(document, indent=2, default=asdict) + "\n")
+
+
+def exit_status(results: list[Result], precision: str) -> int:
+    faults = [f"{r.model} batch {r.batch}: {r.kiln.failure}" for r in results if r.kiln.failure]
+    faults += [line for result in results for line in inaccuracies(result, precision)]
+    peer_faults = [
+        f"{r.model} batch {r.batch}, {name}: {peer.failure}"
+        for r in results
+        for name, peer in r.peers.items()
+        if peer.failure
+    ]
+    for fault in faults + peer_faults:
+        print(f"error: {fault}", file=sys.stderr)
+    return 1 if faults else 3 if peer_faults else 0
 
 
 def main() -> int:
@@ -155,30 +165,13 @@ def main() -> int:
         print(f"error: {problem}", file=sys.stderr)
         return 3
 
-    names = args.models or TUNED
-    batches = {name: WORKLOADS[name].batches if args.device == "cuda" else (1,) for name in names}
-    cases = [Case(name, batch, args.zoo) for name in names for batch in batches[name]]
-    log(f"preparing models and references in {args.zoo}")
-    try:
-        prepare(cases)
-    except OSError as error:
-        print(f"error: cannot fill the cache in '{args.zoo}': {error}", file=sys.stderr)
+    cases = prepared_cases(args.models, args.device, args.zoo, with_work=True)
+    if not cases:
         return 2
-    log("timing Kiln")
-    results, peers_ran = measure(cases, args)
-
-    device = next((r.kiln.get("device_name", r.kiln.get("device")) for r in results if r.kiln), args.device)
-    print(f"Device: {device}. Median of {WARMUP_AND_RUNS[args.device][1]} runs; a ratio above 1 favours Kiln.\n")
-    print(table(results, args.precision), flush=True)
-    if args.json:
-        document = {"device": device, "precision": args.precision, "results": [asdict(r) for r in results]}
-        args.json.write_text(json.dumps(document, indent=2) + "\n")
-
-    faults = [f"{r.model} batch {r.batch}: {r.failure}" for r in results if r.failure]
-    faults += [line for result in results for line in inaccuracies(result, args.precision)]
-    for fault in faults + ([] if peers_ran else ["peers.py did not time every case; its messages are above"]):
-        print(f"error: {fault}", file=sys.stderr)
-    return 1 if faults else 0 if peers_ran else 3
+    results = measure(cases, args)
+    ceilings = add_floors(results, args)
+    show(list(results.values()), ceilings, args)
+    return exit_status(list(results.values()), args.precision)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times Kiln's INT8 beside its own FP16 on the zoo models, and prints a Markdown table.
+"""Times Kiln's INT8 beside its own FP16, or FP32 on the CPU, on the tuned zoo models, and prints a Markdown table.
 
 Each model is calibrated on seeded inputs other than the one that is timed. The two plans are timed in turns,
 and a time is the least of three medians. Error is relative L2 against ONNX Runtime's FP32 result. The weights are
@@ -9,7 +9,7 @@ Exit status: 0 done; 1 Kiln failed; 2 bad usage; 3 no GPU.
 
 import argparse
 import json
-import subprocess
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -17,13 +17,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from arguments import add_models, common_parser, new_file
-from cases import Case, kiln_errors, prepare
-from compare import WARMUP_AND_RUNS, has_gpu, log
-from report import format_errors
+from arguments import add_models, common_parser, new_file, positive
+from cases import Case, folder_errors, prepared_cases
+from programs import TIMING_OPTIONS, ProgramError, has_gpu, run_json
+from report import MEAN, format_errors
 from zoo import TUNED
 
-PRECISIONS = ("fp16", "int8")
+BASELINES = {"cuda": "fp16", "cpu": "fp32"}
 SAMPLES, TURNS = 4, 3
 
 
@@ -31,13 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = common_parser(__doc__, timeout=300)
     add_models(parser, TUNED)
     add = parser.add_argument
+    add("--threads", type=positive, default=0, metavar="N", help="on the CPU (default: every core)")
     add("--json", type=new_file, metavar="FILE", help="also write the results here, with each layer's kernel and time")
     return parser.parse_intermixed_args()
 
 
 def kiln(args: argparse.Namespace, *words: object) -> Any:
-    command = [args.kiln, *map(str, words), "--device", args.device, "--json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=args.timeout, check=True).stdout)
+    return run_json([args.kiln, *words, "--device", args.device, "--threads", args.threads, "--json"], args.timeout)
 
 
 def build_plans(case: Case, folder: Path, args: argparse.Namespace) -> dict[str, Path]:
@@ -46,8 +46,8 @@ def build_plans(case: Case, folder: Path, args: argparse.Namespace) -> dict[str,
     torch.manual_seed(2)
     for number in range(SAMPLES):
         np.save(samples / f"{number}.npy", workload.sample(1).numpy())
-    plans = {precision: folder / f"{precision}.kiln" for precision in PRECISIONS}
-    shape = "x".join(map(str, (case.batch, *workload.shape)))
+    plans = {precision: folder / f"{precision}.kiln" for precision in (BASELINES[args.device], "int8")}
+    shape = "x".join(map(str, case.shape))
     for precision, plan in plans.items():
         calibration = ["--calibrate", samples] if precision == "int8" else []
         kiln(args, "build", case.model, "-o", plan, "--precision", precision, "--shape", f"input={shape}", *calibration)
@@ -56,24 +56,28 @@ def build_plans(case: Case, folder: Path, args: argparse.Namespace) -> dict[str,
 
 def measure(case: Case, folder: Path, args: argparse.Namespace) -> dict[str, Any]:
     plans = build_plans(case, folder, args)
-    warmup, runs = WARMUP_AND_RUNS[args.device]
-    options = ["--input", f"input={case.input}", "--output-dir", folder, "--warmup", warmup, "--runs", runs]
+    options = [*case.input_option, "--output-dir", folder, *TIMING_OPTIONS[args.device]]
     result: dict[str, Any] = {precision: {"ms": np.inf} for precision in plans}
     for _ in range(TURNS):
         for precision, plan in plans.items():
             own = result[precision]
             own["ms"] = min(own["ms"], kiln(args, "bench", plan, *options)["latency_ms"]["median"])
-            own["error"] = kiln_errors(case, folder)
+            own["error"] = folder_errors(case, folder)
     for precision, plan in plans.items():
         result[precision]["layers"] = kiln(args, "inspect", plan)["layers"]
     return result
 
 
+def speedup(result: dict[str, Any]) -> float:
+    baseline, int8 = result.values()
+    return baseline["ms"] / int8["ms"]
+
+
 def row(case: Case, result: dict[str, Any]) -> str:
-    fp16, int8 = result["fp16"], result["int8"]
+    baseline, int8 = result.values()
     kernels = [layer["kernel"] for layer in int8["layers"] if layer["op"] in ("conv", "conv_transpose", "matmul")]
-    share = f"{sum(' int8 ' in kernel for kernel in kernels)} of {len(kernels)}"
-    times = f"{fp16['ms']:.3f} | {int8['ms']:.3f} | {fp16['ms'] / int8['ms']:.2f}"
+    share = f"{sum('int8' in kernel for kernel in kernels)} of {len(kernels)}"
+    times = f"{baseline['ms']:.3f} | {int8['ms']:.3f} | {speedup(result):.2f}"
     return f"| {case.name} | {case.batch} | {times} | {share} | {format_errors(int8['error'])} |"
 
 
@@ -82,26 +86,28 @@ def main() -> int:
     if args.device == "cuda" and not has_gpu():
         print("error: this needs an NVIDIA GPU; see --device", file=sys.stderr)
         return 3
-    names = args.models or TUNED
-    batches = slice(None if args.device == "cuda" else 1)
-    cases = [Case(name, batch, args.zoo) for name in names for batch in TUNED[name].batches[batches]]
-    log(f"preparing models and references in {args.zoo}")
-    prepare(cases)
+    cases = prepared_cases(args.models or TUNED, args.device, args.zoo)
+    if not cases:
+        return 2
 
-    print("| Model | Batch | FP16 ms | INT8 ms | FP16 / INT8 | Products in INT8 | INT8's error |")
+    baseline = BASELINES[args.device].upper()
+    print(f"| Model | Batch | {baseline} ms | INT8 ms | {baseline} / INT8 | Products in INT8 | INT8's error |")
     print("|---|" + "---:|" * 6, flush=True)
     results = {}
     for case in cases:
         try:
             with tempfile.TemporaryDirectory() as folder:
                 results[str(case)] = measure(case, Path(folder), args)
-        except (subprocess.SubprocessError, ValueError) as error:
+        except (ProgramError, ValueError) as error:
             print(f"error: {case}: {error}", file=sys.stderr)
             continue
         print(row(case, results[str(case)]), flush=True)
         if args.json:
             args.json.write_text(json.dumps(results, indent=2) + "\n")
-    return 0 if len(results) == len(cases) else 1
+    if len(results) < len(cases):
+        return 1
+    print(f"| {MEAN} | | | | {statistics.geometric_mean(map(speedup, results.values())):.2f} | | |")
+    return 0
 
 
 if __name__ == "__main__":

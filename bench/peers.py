@@ -1,6 +1,6 @@
 """Time the reference workloads in PyTorch on the GPU, FP16, with the input already on the device.
 
-    python peers.py [--compile] [--data DIR] [NAME ...]    prints one JSON line per model and batch
+    python peers.py [--compile] [--data DIR] [NAME ...]    prints one JSON line per model and batch; null is a failure
 
 eager:    BatchNorm folded, channels-last, cuDNN autotuned.
 graph:    the same, replayed as one CUDA graph.
@@ -10,11 +10,14 @@ With --data, the input is compare.py's in that folder, and the eager output is s
 """
 
 import argparse
+import functools
 import json
 import multiprocessing
 import statistics
 import sys
+import traceback
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import pairwise
 from multiprocessing.connection import wait
 from multiprocessing.synchronize import Barrier, Lock
@@ -24,6 +27,7 @@ import numpy as np
 import torch
 import torch._inductor.config
 from cases import Case, save_all
+from cuda_timing import captured, event_times
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -75,27 +79,26 @@ def compile_then(model: nn.Module, after_compiling: Callable[[], object]) -> Cal
 
 
 def median_ms(run: Callable[[], object]) -> float:
-    times: list[float] = []
-    for _ in range(230):
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        times.append(start.elapsed_time(end))
-    return round(statistics.median(times[30:]), 4)
+    return round(statistics.median(event_times(run, runs=200, warmup=30)), 4)
 
 
-def captured(run: Callable[[], object]) -> Callable[[], None]:
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            run()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        run()
-    replay: Callable[[], None] = graph.replay
-    return replay
+def time_compiled(model: nn.Module, x: Tensor, all_ready: Barrier, gpu: Lock) -> float | None:
+    """A model that does not compile costs the other workers nothing."""
+    with ExitStack() as turn:
+
+        @functools.cache
+        def take_turn() -> None:
+            all_ready.wait()
+            turn.enter_context(gpu)
+
+        try:
+            compiled = compile_then(model, take_turn)
+            compiled(x)
+            return median_ms(captured(lambda: compiled(x)))
+        except Exception:
+            traceback.print_exc()
+            take_turn()
+            return None
 
 
 @torch.no_grad()
@@ -120,10 +123,7 @@ def measure(name: str, batch: int, with_compile: bool, data: Path | None, all_re
                 save_all(case.output_files("pytorch"), [output.cpu().numpy() for output in outputs])
         if with_compile:
             all_ready.wait()
-            compiled = compile_then(model, lambda: (all_ready.wait(), gpu.acquire()))
-            compiled(x)
-            row["compiled"] = median_ms(captured(lambda: compiled(x)))
-            gpu.release()
+            row["compiled"] = time_compiled(model, x, all_ready, gpu)
         print(json.dumps(row) + "\n", end="", flush=True)  # one write, so that rows never interleave
         all_ready.wait()  # exiting frees GPU memory, which would disturb a worker still being timed
     except BaseException:

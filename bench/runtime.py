@@ -32,8 +32,8 @@ import onnx
 import text_shapes
 from arguments import BUILD, add_dotnet, common_parser, program
 from cases import Array, Case, core_count, cpu_session, prepare, relative_error
-from compare import has_gpu, log
 from onnx import numpy_helper
+from programs import has_gpu, log
 from report import ERROR_LIMITS
 
 STAGES = ["build", "plan", "refit", "target", "shapes", "call", "streams", "stress"]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from trained import imagenet
 
 Array = NDArray[Any]
 
@@ -23,8 +24,7 @@ def random_sizes(count: int, largest: int) -> list[tuple[int, int]]:
 
 def as_input(photo: Path, height: int, width: int) -> Array:
     rgb = np.asarray(Image.open(photo).convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
-    normalised = (rgb / 255 - np.array([0.485, 0.456, 0.406])) / np.array([0.229, 0.224, 0.225])
-    return np.ascontiguousarray(normalised.transpose(2, 0, 1)[None], np.float32)
+    return np.ascontiguousarray(imagenet(rgb).transpose(2, 0, 1)[None], np.float32)
 
 
 def map_error(output: Array, reference: Array) -> float:

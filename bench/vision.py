@@ -27,7 +27,7 @@ import torch
 import vision_peer as peer
 from arguments import add_dotnet, add_models, common_parser, new_file
 from cases import Array, Case, core_count, cpu_session, prepare
-from compare import has_gpu, log
+from programs import has_gpu, log
 from zoo import WORKLOADS
 
 FRAME_SIZES = {"yolov8n": [(1920, 1080), (2448, 2048)], "unet": [(512, 512)]}

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 import torch
 from cases import Array
-from peers import captured, fold_batch_norms
+from cuda_timing import captured
+from peers import fold_batch_norms
 from torch import Tensor, nn
 
 SIZE, FILL, IOU, MOST_CANDIDATES = 640, 114, 0.7, 300
