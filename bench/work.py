@@ -19,7 +19,7 @@ class Ceilings:
     bytes_per_second: float
 
     def __str__(self) -> str:
-        return f"{self.operations_per_second / 1e12:.3g} TFLOP/s and {self.bytes_per_second / 1e9:,.0f} GB/s"
+        return f"{self.operations_per_second / 1e12:.4g} TFLOP/s and {self.bytes_per_second / 1e9:,.0f} GB/s"
 
 
 @dataclass(frozen=True)
