@@ -16,6 +16,9 @@ internal sealed class Stress(Device device)
     // The allocators' own slack, over the second half. A leak of 85 bytes a call passes the first in 200,000 calls.
     private const long HostSlack = 8 << 20, GpuSlack = 4 << 20;
 
+    // Bytes in use do not count fragmentation, so a leak of 11 bytes a call passes this.
+    private const long AllocatedSlack = 1 << 20;
+
     private readonly byte[][] _plans = [PlanOf(0, device), PlanOf(1, device)];
     private Generation? _current;
     private long _right, _wrong, _cancelled, _engines;
@@ -23,7 +26,7 @@ internal sealed class Stress(Device device)
     public bool Run(int calls, int rounds)
     {
         rounds = Math.Max(rounds, 6);
-        var samples = new List<(long Host, long Gpu)>();
+        var samples = new List<Usage>();
         for (int round = 0; round < rounds; round++)
         {
             RunRound(round, (calls + (rounds * Threads) - 1) / (rounds * Threads));
@@ -31,19 +34,24 @@ internal sealed class Stress(Device device)
         }
 
         Console.WriteLine($"host MB after each round: {string.Join(' ', samples.Select(s => Megabytes(s.Host)))}");
+        Console.WriteLine($"of which allocated: {string.Join(' ', samples.Select(s => Megabytes(s.Allocated)))}");
         Console.WriteLine($"GPU MB after each round: {string.Join(' ', samples.Select(s => Megabytes(s.Gpu)))}");
-        long Growth(Func<(long Host, long Gpu), long> part) => samples.Max(part) - samples[..(rounds / 2)].Max(part);
-        (long host, long gpu) = (Growth(sample => sample.Host), Growth(sample => sample.Gpu));
+        long Growth(Func<Usage, long> part) => samples.Max(part) - samples[..(rounds / 2)].Max(part);
+        (long host, long allocated, long gpu) = (Growth(s => s.Host), Growth(s => s.Allocated), Growth(s => s.Gpu));
         Console.WriteLine(
             $"{_right} right, {_wrong} wrong and {_cancelled} more cancelled, with {_engines} engines and " +
             $"{GC.CollectionCount(2)} full collections; in the second half of the rounds, " +
-            $"the host grew {Megabytes(host)} MB and the GPU {Megabytes(gpu)} MB");
-        return _wrong == 0 && _right >= calls && host <= HostSlack && gpu <= GpuSlack;
+            $"allocations grew {Megabytes(allocated)} MB, the host grew {Megabytes(host)} MB and the GPU {Megabytes(gpu)} MB");
+        return _wrong == 0 && _right >= calls && allocated <= AllocatedSlack && host <= HostSlack && gpu <= GpuSlack;
     }
 
     [DllImport("libc", EntryPoint = "malloc_trim")]
     [DefaultDllImportSearchPaths(DllImportSearchPath.SafeDirectories)]
     private static extern int TrimHeap(nuint keptBytes);
+
+    [DllImport("libc", EntryPoint = "mallinfo2")]
+    [DefaultDllImportSearchPaths(DllImportSearchPath.SafeDirectories)]
+    private static extern HeapCounts CountHeap();
 
     private static string Megabytes(long bytes) => $"{bytes / 1048576.0:F1}";
 
@@ -74,7 +82,7 @@ internal sealed class Stress(Device device)
     }
 
     /// <summary>Nothing of Kiln's is reachable between rounds.</summary>
-    private (long Host, long Gpu) Sample()
+    private Usage Sample()
     {
         for (int i = 0; i < 3; i++)
         {
@@ -82,14 +90,17 @@ internal sealed class Stress(Device device)
             GC.WaitForPendingFinalizers();
         }
 
-        // The C library keeps freed pages in an arena for each thread.
+        long allocated = GC.GetTotalMemory(forceFullCollection: false);
         if (OperatingSystem.IsLinux())
         {
+            // The C library keeps freed pages in an arena for each thread.
             _ = TrimHeap(0);
+            HeapCounts heap = CountHeap();
+            allocated += heap.Used + heap.Mapped;
         }
 
         CudaDevice? gpu = device.Kind == DeviceKind.Cuda ? CudaDevice.At(device.Index) : null;
-        return (Environment.WorkingSet, gpu is null ? 0 : gpu.TotalMemory - gpu.GetFreeMemory());
+        return new(Environment.WorkingSet, allocated, gpu is null ? 0 : gpu.TotalMemory - gpu.GetFreeMemory());
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -209,6 +220,20 @@ internal sealed class Stress(Device device)
         float Product(int row, int column) =>
             Enumerable.Range(0, Width).Sum(k => x[(row * Width) + k] * Weight(variant, k, column));
         return y.SequenceEqual(x.Select((element, i) => element + Math.Abs(Product(i / Width, i % Width))));
+    }
+
+    /// <summary>The process's resident memory, the bytes in use in its managed and C heaps, and the GPU's.</summary>
+    private readonly record struct Usage(long Host, long Allocated, long Gpu);
+
+    /// <summary>glibc's <c>struct mallinfo2</c>.</summary>
+    [StructLayout(LayoutKind.Explicit, Size = 80)]
+    private readonly struct HeapCounts
+    {
+        [FieldOffset(32)]
+        public readonly long Mapped;
+
+        [FieldOffset(56)]
+        public readonly long Used;
     }
 
     private sealed record Generation(Engine Engine, Batcher Batcher, int Variant);
