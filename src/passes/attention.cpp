@@ -159,8 +159,28 @@ Rule attention() {
           }};
 }
 
+// Convolutional networks keep the features before the positions, and so multiply the other way round.
+Rule transposed_attention() {
+  const Pattern scores = any(), v = any();
+  const Pattern turned = single_use(op<Transpose>({single_use(row_softmax(scores))}));
+  return {op<MatMul>({v, turned}), [=](const Match& m) -> std::optional<Value> {
+            const Value weights = m[turned].input(0);
+            const std::optional<Scores> found = read_scores(m[scores], m.uses());
+            if (!found || !m.root().as<MatMul>()->epilogue.empty() || weights.rank() < 2 ||
+                m[turned].as<Transpose>()->permutation !=
+                    ops::transpose_matrices(weights).as<Transpose>()->permutation) {
+              return std::nullopt;
+            }
+            const Value values = ops::transpose_matrices(m[v]);
+            const std::optional<Value> mixed = attend(ops::transpose_matrices(m.root()), *found, values, false);
+            return mixed ? std::optional(ops::transpose_matrices(*mixed)) : std::nullopt;
+          }};
+}
+
 }  // namespace
 
-Graph recognize_attention(const Graph& graph) { return apply_rules(graph, {attention()}); }
+Graph recognize_attention(const Graph& graph) {
+  return apply_rules(graph, {attention(), transposed_attention()});
+}
 
 }  // namespace kiln::passes

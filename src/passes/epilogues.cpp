@@ -37,8 +37,8 @@ std::optional<Value> with_epilogue(const Value& layer, const Value& map, const V
 /// An operand of a Map on `reshaped`, as the same Map would need it before the Reshape.
 std::optional<Value> before_reshape(const Value& operand, const Value& reshaped) {
   const Value& layer = reshaped.input(0);
-  if (operand == reshaped) return layer;
-  if (is_literal(operand)) return operand;
+  // Other layers may not be row-major, so that reshaping the operand would copy it.
+  if (!layer.as<MatMul>()) return std::nullopt;
   if (operand.shape() == reshaped.shape()) return ops::reshape(operand, layer.shape());
   const Dim& columns = layer.dim(-1);
   const bool is_row = operand.rank() > 0 && operand.dim(-1) == columns && reshaped.dim(-1) == columns &&
@@ -47,27 +47,36 @@ std::optional<Value> before_reshape(const Value& operand, const Value& reshaped)
   return ops::reshape(operand, {columns});
 }
 
-// Gemm takes matrices, so exporters flatten the leading axes around it.
-std::optional<Value> fuse_through_reshape(const Value& map, const Value& reshaped) {
-  Values operands;
-  for (const Value& operand : map->inputs) {
-    const std::optional<Value> moved = before_reshape(operand, reshaped);
-    if (!moved) return std::nullopt;
-    operands.push_back(*moved);
-  }
-  const std::optional<Value> fused = with_epilogue(reshaped.input(0), map, operands);
-  if (!fused) return std::nullopt;
-  return ops::reshape(*fused, map.shape());
+Value before_transpose(const Value& operand, const Value& transposed) {
+  const std::vector<int>& permutation = transposed.as<Transpose>()->permutation;
+  std::vector<int> inverse(permutation.size());
+  for (int axis = 0; axis < transposed.rank(); ++axis) inverse[permutation[axis]] = axis;
+  Shape shape(transposed.rank() - operand.rank(), 1);
+  shape.insert(shape.end(), operand.shape().begin(), operand.shape().end());
+  return ops::transpose(ops::reshape(operand, shape), inverse);
 }
 
-std::optional<Value> fuse_into(const Value& map, const Value& operand, const UseCounts& uses) {
-  if (operand.shape() != map.shape()) return std::nullopt;
-  if (takes_epilogue(operand, uses)) return with_epilogue(operand, map, map->inputs);
-  if (operand.as<Reshape>() && is_private(operand, uses) && operand.input(0).as<MatMul>() &&
-      takes_epilogue(operand.input(0), uses)) {
-    return fuse_through_reshape(map, operand);
+std::optional<Value> before_view(const Value& operand, const Value& view) {
+  if (operand == view) return view.input(0);
+  if (is_literal(operand)) return operand;
+  return view.as<Reshape>() ? before_reshape(operand, view) : before_transpose(operand, view);
+}
+
+/// Fuses `map`, applied to `operands`, into the layer that `result` is, or shows through at most `views` views.
+std::optional<Value> fuse_into(const Value& map, Values operands, const Value& result, const UseCounts& uses,
+                               int views = 3) {
+  if (takes_epilogue(result, uses)) return with_epilogue(result, map, operands);
+  if (views == 0 || !is_private(result, uses) || !(result.as<Reshape>() || result.as<Transpose>()))
+    return std::nullopt;
+  for (Value& operand : operands) {
+    const std::optional<Value> moved = before_view(operand, result);
+    if (!moved) return std::nullopt;
+    operand = *moved;
   }
-  return std::nullopt;
+  const std::optional<Value> fused = fuse_into(map, std::move(operands), result.input(0), uses, views - 1);
+  if (!fused) return std::nullopt;
+  return result.as<Reshape>() ? ops::reshape(*fused, result.shape())
+                              : ops::transpose(*fused, result.as<Transpose>()->permutation);
 }
 
 /// Fuses the Maps that have at most `most_varying` run-time operands.
@@ -84,8 +93,8 @@ Graph fuse(const Graph& graph, size_t most_varying) {
     if (!value.as<Map>() || !is_fusable_type(value.dtype()) || varying.size() > most_varying)
       return std::nullopt;
     for (const Value& operand : varying) {
-      if (most_varying == 1 && widens_levels(operand, value)) continue;
-      if (const std::optional<Value> fused = fuse_into(value, operand, uses)) {
+      if (operand.shape() != value.shape() || (most_varying == 1 && widens_levels(operand, value))) continue;
+      if (const std::optional<Value> fused = fuse_into(value, value->inputs, operand, uses)) {
         depths[*fused] = std::max(depths[operand], depth - 1);
         return fused;
       }

@@ -36,18 +36,23 @@ AxisOrder inherited_order(const Value& node, const Layouts& layouts, const Bindi
   return best;
 }
 
-AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, const Bindings& typical) {
-  if (node.as<Input>() || node.as<MatMul>() || node.as<Custom>()) return row_major_order(node.rank());
-  if (reads_pixels(node) || feeds_conv) return channels_last_order(node.rank());
-  if (node.as<Gather>()) return row_major_order(node.rank());
-  if (node.as<Attention>() == nullptr) return inherited_order(node, layouts, typical);
-
-  // Heads that were split from one row of the queries are joined into one again.
-  const Value& queries = node.input(0);
-  AxisOrder order =
-      queries->constant ? row_major_order(node.rank()) : memory_order(layouts.at(queries), typical);
+/// The first operand's order, with the last axis innermost.
+AxisOrder order_of_rows(const Value& node, const Layouts& layouts, const Bindings& typical) {
+  const Value& rows = node.input(0);
+  AxisOrder order = rows->constant ? row_major_order(node.rank()) : memory_order(layouts.at(rows), typical);
   std::ranges::stable_partition(order, [&](int axis) { return axis != node.rank() - 1; });
   return order;
+}
+
+AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, const Bindings& typical) {
+  if (node.as<Input>() || node.as<Custom>()) return row_major_order(node.rank());
+  // With one right operand for all the rows, they stay in their order. So do heads that were split from one
+  // row of the queries, which are then joined into one again.
+  if (node.as<MatMul>() && node.input(1).rank() != 2) return row_major_order(node.rank());
+  if (node.as<MatMul>() || (node.as<Attention>() && !feeds_conv)) return order_of_rows(node, layouts, typical);
+  if (reads_pixels(node) || feeds_conv) return channels_last_order(node.rank());
+  if (node.as<Gather>()) return row_major_order(node.rank());
+  return inherited_order(node, layouts, typical);
 }
 
 }  // namespace
@@ -73,6 +78,9 @@ Layouts preferred_layouts(const Values& nodes, const Bindings& typical) {
       view = view_after(node, dense_view(-1, operand->type, row_major_order(operand.rank())));
     } else {
       view = view_after(node, layouts.at(operand));
+      // A reshape that must copy may as well give its reader's order.
+      if (!view && feeding_convs.contains(node))
+        view = dense_view(-1, node->type, channels_last_order(node.rank()));
     }
     layouts.emplace(node, view ? *view : dense_view(-1, node->type, row_major_order(node.rank())));
   }

@@ -41,6 +41,9 @@ Graph fuse_unary_chains(const Graph& graph);
 /// Makes a Map with one run-time operand the epilogue of that operand.
 Graph fuse_unary_epilogues(const Graph& graph);
 
+/// Rewrites the reshapes and concatenations that would need a copy, or keep a function from its layer.
+Graph untangle_views(const Graph& graph);
+
 /// Joins each Map with the Maps that only it uses.
 Graph fuse_chains(const Graph& graph);
 

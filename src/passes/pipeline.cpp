@@ -23,6 +23,7 @@ constexpr Graph (*kPipeline[])(const Graph&) = {
     // both its branches, and only one branch can have the sum as its epilogue.
     passes::fuse_unary_chains,
     passes::fuse_unary_epilogues,
+    passes::untangle_views,
     passes::fuse_chains,
     passes::fuse_epilogues,
 };

@@ -106,10 +106,12 @@ class Scheduler {
     const bool needs_copy =
         node.as<Reshape>() && !node.input(0)->constant && !view_after(node, preferred_.at(node.input(0)));
     const bool needs_home = needs_copy || node.as<Concat>() || node.as<Scatter>();
-    // Only a row-major home can be seen in any other shape. An order of axes that is worked out from sizes may
-    // be another, if one of them is typically zero.
-    if (needs_home && !homes_.contains(node))
-      homes_.emplace(node, needs_copy ? add_plain_scratch(node->type) : add_scratch(node));
+    if (needs_home && !homes_.contains(node)) {
+      const View preferred = add_scratch(node);
+      // Only a row-major home can be seen in any other shape.
+      homes_.emplace(node,
+                     needs_copy && !view_before(node, preferred) ? add_plain_scratch(node->type) : preferred);
+    }
     const auto found = homes_.find(node);
     if (found == homes_.end()) return;
     const View home = found->second;

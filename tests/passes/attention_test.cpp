@@ -37,6 +37,13 @@ TEST_F(AttentionPass, TakesTheScaleFromWhereverItIs) {
   }
 }
 
+TEST_F(AttentionPass, TakesValuesThatComeFirst) {
+  const Value weights = ops::softmax(scores(q, k) * real(0.25), 3);
+  const Value features = input({batch, 1, 4, 5});
+  EXPECT_EQ(spelled(after(recognize_attention, {scores(features, weights)})), Names{"attention"});
+  EXPECT_TRUE(keeps(recognize_attention, {ops::matmul(features, weights)}));
+}
+
 TEST_F(AttentionPass, TakesAdditiveMasks) {
   EXPECT_EQ(fused(mix(mask + scores(q, k) * real(0.5))).input(3), mask);
   EXPECT_EQ(fused(mix((scores(q, k) + weight({3, 5, 5}) + mask) * real(0.5)))->inputs.size(), 4U);
