@@ -43,6 +43,7 @@ std::vector<Row> weight_rows(const Json& weights) {
 std::vector<Row> memory_rows(const Json& memory) {
   return {{"Weights", format_bytes(memory.at("weight_bytes"))},
           {"Activations", format_bytes(memory.at("activation_bytes"))},
+          {"Activations alive at once", format_bytes(memory.at("activation_bytes_alive"))},
           {"Activations without reuse", format_bytes(memory.at("activation_bytes_without_reuse"))}};
 }
 

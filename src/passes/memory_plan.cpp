@@ -26,48 +26,61 @@ size_t checked_sum(size_t a, size_t b) {
   return a + b;
 }
 
-std::vector<Block> scratch_blocks(const Program& program, const Bindings& bindings) {
+int last_step(const Program& program) { return std::max(static_cast<int>(program.steps.size()) - 1, 0); }
+
+/// By buffer. One that is not in the arena has no bytes.
+std::vector<Block> blocks_of(const Program& program, const Bindings& bindings, Ports ports) {
   std::vector<Block> blocks(program.buffers.size());
-  int now = 0;
-  const auto touch = [&](const View& view) {
+  const auto touch = [&](const View& view, int now) {
     const Buffer& buffer = program.buffers[view.buffer];
     Block& block = blocks[view.buffer];
-    if (buffer.kind != Buffer::Scratch) return;
+    if (buffer.kind == Buffer::Constant || (buffer.kind != Buffer::Scratch && ports == Ports::Elsewhere))
+      return;
     if (block.first < 0) block = {view.buffer, now, now, padded_bytes(buffer, bindings)};
     block.last = now;
   };
-  for (const Step& step : program.steps) {
-    std::ranges::for_each(step.inputs, touch);
-    touch(step.output);
-    ++now;
+  for (const View& input : program.inputs) touch(input, 0);
+  for (int now = 0; now < std::ssize(program.steps); ++now) {
+    for (const View& input : program.steps[now].inputs) touch(input, now);
+    touch(program.steps[now].output, now);
   }
-  std::erase_if(blocks, [](const Block& block) { return block.bytes == 0; });
+  for (const View& output : program.outputs) touch(output, last_step(program));
+  if (ports != Ports::InputsKept) return blocks;
+  for (const View& input : program.inputs) touch(input, last_step(program));
   return blocks;
+}
+
+size_t most_alive(const Program& program, const std::vector<Block>& blocks) {
+  std::vector<size_t> made(last_step(program) + 1), freed(made.size());
+  for (const Block& block : blocks) {
+    made[block.first] += block.bytes;
+    freed[block.last] += block.bytes;
+  }
+  size_t alive = 0, most = 0;
+  for (size_t now = 0; now < made.size(); ++now) {
+    most = std::max(most, alive += made[now]);
+    alive -= freed[now];
+  }
+  return most;
 }
 
 }  // namespace
 
+// Large buffers go first, and small ones fill the gaps that they leave.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports) {
+  std::vector<Block> blocks = blocks_of(program, bindings, ports);
   MemoryPlan plan;
-  plan.offsets.resize(program.buffers.size());
-  for (size_t i = 0; i < program.buffers.size() && ports == Ports::InArena; ++i) {
-    const Buffer& buffer = program.buffers[i];
-    if (buffer.kind != Buffer::Input && buffer.kind != Buffer::Output) continue;
-    plan.offsets[i] = plan.bytes;
-    plan.bytes = checked_sum(plan.bytes, padded_bytes(buffer, bindings));
-  }
-  const size_t base = plan.bytes_without_reuse = plan.bytes;
-
-  // Large buffers go first, and small ones fill the gaps that they leave.
-  std::vector<Block> blocks = scratch_blocks(program, bindings);
-  std::ranges::stable_sort(blocks, std::greater{}, &Block::bytes);
-  Occupancy occupancy(program.steps.size());
+  plan.offsets.resize(blocks.size());
+  std::erase_if(blocks, [](const Block& block) { return block.bytes == 0; });
+  std::ranges::stable_sort(blocks, std::greater{},
+                           [](const Block& block) { return std::pair(block.bytes, -block.first); });
+  Occupancy occupancy(last_step(program) + 1);
   for (const Block& block : blocks) {
     plan.bytes_without_reuse = checked_sum(plan.bytes_without_reuse, block.bytes);
-    const size_t offset = base + occupancy.take(block.first, block.last, block.bytes);
-    plan.offsets[block.buffer] = offset;
-    plan.bytes = std::max(plan.bytes, offset + block.bytes);
+    plan.offsets[block.buffer] = occupancy.take(block.first, block.last, block.bytes);
+    plan.bytes = std::max(plan.bytes, plan.offsets[block.buffer] + block.bytes);
   }
+  plan.bytes_alive = most_alive(program, blocks);
   return plan;
 }
 

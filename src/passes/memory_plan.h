@@ -11,13 +11,17 @@ struct MemoryPlan {
   std::vector<size_t> offsets;  ///< In bytes, by buffer; meaningless for one that is not in the arena.
   size_t bytes = 0;
   size_t bytes_without_reuse = 0;
+  size_t bytes_alive = 0;  ///< The largest set of tensors that are alive at once. No plan can be smaller.
 };
 
-/// Whether the model's inputs and outputs are in the arena, where nothing reuses their memory, or in the
-/// caller's own tensors.
-enum class Ports { InArena, Elsewhere };
+/// Where the model's inputs and outputs lie.
+enum class Ports {
+  InArena,     ///< An input lasts until it is last read, and an output from when it is first written.
+  InputsKept,  ///< The same, but the inputs last throughout, so that a run can be repeated.
+  Elsewhere    ///< In the caller's own tensors.
+};
 
-/// Places the scratch buffers so that only those that are never alive together overlap.
+/// Places the buffers so that only those that are never alive together overlap.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports);
 
 }  // namespace kiln

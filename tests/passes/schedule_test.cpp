@@ -94,8 +94,9 @@ Graph random_graph(std::mt19937& engine) {
           {{"n"}}};
 }
 
-void expect_live_buffers_apart(const Program& program, const Bindings& bindings) {
-  const MemoryPlan plan = plan_memory(program, bindings, Ports::InArena);
+void expect_live_buffers_apart(const Program& program, const Bindings& bindings, Ports ports) {
+  const MemoryPlan plan = plan_memory(program, bindings, ports);
+  EXPECT_LE(plan.bytes_alive, plan.bytes);
   std::vector<int> owner(plan.bytes, -1);
   std::vector<bool> claimed(program.buffers.size());
   const auto bytes_of = [&](const View& view) {
@@ -118,6 +119,7 @@ void expect_live_buffers_apart(const Program& program, const Bindings& bindings)
     expect_intact(step.output);
   }
   std::ranges::for_each(program.outputs, expect_intact);
+  if (ports == Ports::InputsKept) std::ranges::for_each(program.inputs, expect_intact);
 }
 
 TEST(Schedule, RandomGraphsKeepTheirResultsAtAnyShape) {
@@ -133,7 +135,8 @@ TEST(Schedule, RandomGraphsKeepTheirResultsAtAnyShape) {
     const std::vector<Tensor> expected = evaluate(graph.output_values(), inputs, bindings);
     for (size_t i = 0; i < expected.size(); ++i)
       ASSERT_EQ(relative_error(host.read(program.outputs[i]), expected[i]), 0);
-    expect_live_buffers_apart(program, bindings);
+    for (const Ports ports : {Ports::InArena, Ports::InputsKept})
+      expect_live_buffers_apart(program, bindings, ports);
   }
 }
 
@@ -141,7 +144,11 @@ TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
   const Value x = ops::input(0, DType::F32, {1024});
   Value y = x;
   for (int i = 0; i < 11; ++i) y = ops::softmax(y, 0);
-  const MemoryPlan plan = plan_memory(schedule({{{"x", x}}, {{"y", y}}}, {}), {}, Ports::Elsewhere);
+  const Program program = schedule({{{"x", x}}, {{"y", y}}}, {});
+  EXPECT_EQ(plan_memory(program, {}, Ports::InArena).bytes, 2 * 4096U);
+  EXPECT_EQ(plan_memory(program, {}, Ports::InputsKept).bytes, 3 * 4096U);
+  const MemoryPlan plan = plan_memory(program, {}, Ports::Elsewhere);
+  EXPECT_EQ(plan.bytes_alive, 2 * 4096U);
   EXPECT_EQ(plan.bytes, 2 * 4096U);
   EXPECT_EQ(plan.bytes_without_reuse, 10 * 4096U);
 }
