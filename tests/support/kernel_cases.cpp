@@ -35,6 +35,24 @@ Values every_conv_tactic(Sketch& s) {
       call(Fn::Relu, s.conv(s.image({2, 64, 19, 13}), 136, square(3)) + s.image({2, 136, 19, 13})))};
 }
 
+// Enough tiles for a persistent block to take several. The first layer's weights stay in shared memory.
+Values every_patch_tactic(Sketch& s) {
+  s.result.exhaustive = true;
+  const Value x = s.image({3, 16, 123, 141});
+  const Value thin = call(Fn::Relu, s.conv(x, 64, {{2, 1, 2, 3, 0}, {3, 1, 1, 0, 1}}));
+  return {channels_last(thin),
+          channels_last(s.conv(s.image({5, 96, 50, 75}), 136, {{2, 1, 1, 1, 0}, {2, 1, 3, 2, 2}}))};
+}
+
+Values every_depthwise_tactic(Sketch& s) {
+  s.result.exhaustive = true;
+  const Value x = s.image({2, 24, 13, 17});
+  return {channels_last(s.conv(x, 24, square(3), 24) + x),
+          s.conv(x, 24, {{3, 2, 2, 1, 4}, {2, 3, 1, 0, 0}}, 24),
+          s.conv(s.image({1, 6, 9, 11}), 6, square(7), 6),
+          s.conv(s.image({2, 5, s.size(19)}), 5, {{4, 1, 3, 5, 0}}, 5)};
+}
+
 // Enough tiles for a persistent block to take several.
 Values every_matmul_tactic(Sketch& s) {
   s.result.exhaustive = true;
@@ -72,6 +90,8 @@ Values recurrences(Sketch& s) {
 Recipes convolutions() {
   return {
     {"conv_every_tactic", every_conv_tactic},
+    {"conv_every_patch", every_patch_tactic},
+    {"conv_every_depthwise", every_depthwise_tactic},
     {"conv_residual", [](Sketch& s) { return residual_block(s, {s.size(3), 24, s.size(11), s.size(7)}, 128, square(3)); }},
     {"conv_narrow_32", [](Sketch& s) { return residual_block(s, {2, 16, 23, 9}, 32, square(3)); }},
     {"conv_narrow_80", [](Sketch& s) { return residual_block(s, {1, 8, 10, 21}, 80, square(3)); }},
@@ -168,6 +188,10 @@ Recipes rows() {
       return {ops::reduce(Reduce::Sum, x, {0, 1, 2}), ops::reduce(Reduce::Max, x, {1}), ops::reduce(Reduce::Min, x, {0, 2}),
               ops::reduce(Reduce::Product, x, {0}), ops::reduce(Reduce::Mean, s.image({2, 70, 7, 7}), {2, 3})};
     }},
+    {"reduce_images", [](Sketch& s) -> Values {
+      const Value x = s.image({s.size(3), 40, s.size(23), 31}, DType::F16);
+      return {ops::reduce(Reduce::Mean, x, {2, 3}), ops::reduce(Reduce::Min, x, {0, 2, 3}), ops::reduce(Reduce::Sum, s.image({1, 12, 5, 7}), {2, 3})};
+    }},
     {"reduce_integers", [](Sketch& s) -> Values {
       const Value x = s.input({5, 300, 3}, DType::I32);
       return {ops::reduce(Reduce::Sum, x, {1}), ops::reduce(Reduce::ArgMax, x, {1}),
@@ -254,6 +278,7 @@ Recipes pointwise() {
       const Value x = s.image({s.size(2), 24, s.size(14), 11});
       return {channels_last(ops::pool(Pool::Max, x, square(3, 2))), ops::pool(Pool::Average, x, square(3, 2), true),
               ops::pool(Pool::PaddedAverage, s.input({1, 3, 10, 12}), {{3, 2, 1, 1, 1}, {2, 3, 2, 0, 1}}, true),
+              channels_last(ops::pool(Pool::Max, ops::cast(call(Fn::Sqrt, s.image({2, 16, 9, 10}) + ops::scalar(0.9, DType::F32)), DType::F16), square(3))),
               ops::pool(Pool::Max, s.input({1, 2, 30}, DType::U8), {{7, 1, 1, 3, 3}})};
     }},
     {"resize", [](Sketch& s) -> Values {

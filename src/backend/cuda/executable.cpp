@@ -27,16 +27,17 @@ class CudaExecutable final : public Executable {
   ExecutableReport report() const override {
     ExecutableReport report;
     std::map<CUdeviceptr, size_t> constants;
-    const auto count = [&](const std::optional<LoadedKernel>& kernel) {
-      if (!kernel) return;
-      for (const DeviceMemory& memory : kernel->constants()) constants[memory.address()] = memory.size();
+    const auto count = [&](const LoadedKernel& kernel) {
+      for (const DeviceMemory& memory : kernel.constants()) constants[memory.address()] = memory.size();
     };
     for (const auto& [specialised, general, microseconds] : compiled_.kernels) {
-      const std::optional<LoadedKernel>& shown =
-          !specialised.empty() && specialised[0] ? specialised[0] : general;
-      report.kernels.push_back({shown ? shown->name() : "none", microseconds});
-      std::ranges::for_each(specialised, count);
-      count(general);
+      const bool is_tuned = !specialised.empty() && specialised[0];
+      const std::string name = is_tuned ? specialised[0]->name() : general.empty() ? "none" : general[0].name();
+      report.kernels.push_back({name, microseconds});
+      for (const std::optional<LoadedKernel>& kernel : specialised) {
+        if (kernel) count(*kernel);
+      }
+      std::ranges::for_each(general, count);
     }
     for (const auto& [address, bytes] : constants) report.weight_bytes += bytes;
     report.memory = plan_memory(compiled_.program, opt_, Ports::InArena);
@@ -109,7 +110,7 @@ std::vector<StepKernels> load_kernels(const Selection& selection, Loader& loader
   };
   for (size_t step = 0; step < steps.size(); ++step) {
     report(step);
-    if (const std::optional<Kernel>& general = proposal.general[step]) steps[step].general = load(*general);
+    for (const Kernel& kernel : proposal.general[step]) steps[step].general.push_back(load(kernel));
     for (const std::vector<Choice>& choices : proposal.specialised) {
       std::optional<LoadedKernel>& kernel = steps[step].specialised.emplace_back();
       if (choices[step].candidates.empty()) continue;

@@ -1,6 +1,7 @@
 // One way to run a step: source text, and how to launch it for any shape that it serves.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "passes/program.h"
@@ -19,8 +20,8 @@ struct Address {
   Dim offset;  ///< In elements.
 };
 
-/// A tensor as Hopper's copy engine sees it, innermost axis first. It copies swizzled boxes of
-/// `box_rows` by `box_bytes`. FP32 elements are rounded to TF32 on the way.
+/// A tensor as Hopper's copy engine sees it, innermost axis first. It copies swizzled boxes, whose rows
+/// have `box_bytes`. FP32 elements are rounded to TF32 on the way.
 struct TensorMap {
   /// Makes the rows of a box a run of window positions over width, height and image.
   struct Windows {
@@ -33,9 +34,12 @@ struct TensorMap {
   Shape shape;
   Shape strides;  ///< In elements, for each axis but the first.
   int box_bytes = 0;
-  int box_rows = 0;
+  Extents box;  ///< For each axis but the first; with windows, one number of rows.
   std::optional<Windows> windows;
 };
+
+/// The cycles that a kernel is expected to take at some shape.
+using Cost = std::function<double(const Bindings&)>;
 
 struct Kernel {
   std::string function;  ///< Also the stem of its .cu file.
@@ -49,7 +53,7 @@ struct Kernel {
   Dim blocks;
   int threads = 0;
   int shared_bytes = 0;
-  double estimate = 0;  ///< The cycles that the cost model expects, where it has a view.
+  Cost cost;  ///< Empty where the cost model has no view.
 
   /// For a custom operator, this gives the launch and the arguments after the pointers. If there is no
   /// source, its callback runs on the host.

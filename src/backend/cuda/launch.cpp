@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/cuda/custom.h"
+#include "backend/cuda/reciprocal.h"
 #include "backend/cuda/stage.h"
 #include "core/error.h"
 #include "ops/evaluate.h"
@@ -29,7 +30,8 @@ CUtensorMap encode(const TensorMap& map, CUdeviceptr address, const Bindings& bi
                                              : CU_TENSOR_MAP_SWIZZLE_32B;
   const auto shape = evaluated<cuuint64_t>(map.shape, bindings);
   const auto strides = evaluated<cuuint64_t>(map.strides, bindings, element);
-  const std::array box{static_cast<cuuint32_t>(map.box_bytes / element), static_cast<cuuint32_t>(map.box_rows)};
+  std::vector box{static_cast<cuuint32_t>(map.box_bytes / element)};
+  for (const int64_t size : map.box) box.push_back(static_cast<cuuint32_t>(size));
   std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
   auto* const data = reinterpret_cast<void*>(address);
 
@@ -115,7 +117,7 @@ std::vector<CUdeviceptr> LoadedKernel::pointers(const Frame& frame) const {
   return addresses;
 }
 
-Launch LoadedKernel::at(const Frame& frame) const {
+Launch LoadedKernel::at(const Frame& frame, bool backwards) const {
   if (kernel_.custom) {
     Launch launch{
         .name = name_, .function = function_, .shared_bytes = static_cast<unsigned>(kernel_.shared_bytes)};
@@ -128,7 +130,10 @@ Launch LoadedKernel::at(const Frame& frame) const {
   for (const TensorMap& map : kernel_.maps)
     append(args, encode(map, resolve(place++, map.address, frame), frame.bindings));
   for (const Address& address : kernel_.pointers) append(args, resolve(place++, address, frame));
-  for (const Dim& value : kernel_.values) append(args, value.evaluate(frame.bindings));
+  append(args, int64_t{backwards ? 1 : 0});
+  const Extents values = evaluate(kernel_.values, frame.bindings);
+  for (const int64_t value : values) append(args, value);
+  for (const int64_t value : values) append(args, Reciprocal::of(value));
   args.resize(args.size() + sizeof(CUtensorMap));
   return {.name = name_,
           .function = function_,
@@ -139,8 +144,8 @@ Launch LoadedKernel::at(const Frame& frame) const {
           .overlaps = overlaps_};
 }
 
-void LoadedKernel::launch(const Frame& frame, const Stream& stream) const {
-  Launch launch = at(frame);
+void LoadedKernel::launch(const Frame& frame, const Stream& stream, bool backwards) const {
+  Launch launch = at(frame, backwards);
   const CUlaunchConfig config{.gridDimX = launch.blocks[0],
                               .gridDimY = 1,
                               .gridDimZ = 1,

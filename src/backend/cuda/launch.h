@@ -30,12 +30,14 @@ class LoadedKernel {
  public:
   const std::string& name() const { return name_; }
   const std::vector<DeviceMemory>& constants() const { return constants_; }
-  Launch at(const Frame& frame) const;
+  /// `backwards` asks it to take its tiles from the last to the first.
+  Launch at(const Frame& frame, bool backwards = false) const;
   /// The custom operator whose callback runs in place of a kernel, or null.
   const CustomCall* host_call() const { return function_ ? nullptr : kernel_.custom.get(); }
   std::vector<CUdeviceptr> pointers(const Frame& frame) const;
   /// Launches one of Kiln's own kernels by itself, outside any graph.
-  void launch(const Frame& frame, const Stream& stream) const;
+  void launch(const Frame& frame, const Stream& stream, bool backwards = false) const;
+  double cost(const Bindings& bindings) const { return kernel_.cost(bindings); }
   /// Whether it does the same work for both.
   bool alike(const Bindings& a, const Bindings& b) const;
 

@@ -21,6 +21,11 @@ bool is_declared_half(const Step& step) {
   return last.type == DType::F16 && last.fn != Fn::Cast;
 }
 
+bool is_depthwise(const Step& step) {
+  const auto* conv = step.as<Conv>();
+  return conv != nullptr && step.inputs[0].shape[1] == conv->groups && step.output.shape[1] == conv->groups;
+}
+
 }  // namespace
 
 Dim Task::resolve(const Dim& dim) const {
@@ -31,12 +36,7 @@ Shape Task::resolve(const Shape& shape) const {
   return sizes == Sizes::Specialised ? to_shape(evaluate(shape, lowering.opt())) : shape;
 }
 
-int64_t Task::typical(const Dim& dim) const {
-  // A general kernel serves the other shapes, which are mostly larger, and a tile that is too large for
-  // a small shape costs less than one that is too small for a large shape.
-  constexpr int64_t kGrowth = 4;
-  return std::max<int64_t>(dim.evaluate(lowering.opt()), 1) * (dim.is_constant() ? 1 : kGrowth);
-}
+int64_t Task::typical(const Dim& dim) const { return std::max<int64_t>(dim.evaluate(lowering.opt()), 1); }
 
 std::vector<int> Task::memory_order(const View& view) const { return kiln::memory_order(view, lowering.opt()); }
 
@@ -88,18 +88,15 @@ std::vector<Kernel> Lowering::candidates(size_t step, Sizes sizes, size_t per_fa
   const Step& it = task.step;
   if (it.as<CustomStep>()) return {lower_custom(task)};
   if (it.as<SamplePictures>()) return lower_pictures(task);
-  if (it.as<MatMul>() || (it.as<Conv>() && !is_depthwise(it))) return lower_product(task);
+  if (is_depthwise(it)) return lower_depthwise(task);
+  if (it.as<MatMul>() || it.as<Conv>()) return lower_product(task);
+  if (it.as<Pool>()) return {lower_pool(task)};
   if (it.as<Attention>()) return lower_attention(task);
   if (it.as<Recurrence>()) return lower_recurrence(task);
   if (it.as<TopK>()) return lower_top_k(task);
   if (it.as<Reduce>() || it.as<Softmax>() || it.as<Normalize>() || it.as<Cumulative>()) return lower_rows(task);
   if (std::optional<Kernel> kernel = lower_decoding(task)) return {*std::move(kernel)};
   return lower_pointwise(task);
-}
-
-bool is_depthwise(const Step& step) {
-  const auto* conv = step.as<Conv>();
-  return conv != nullptr && step.inputs[0].shape[1] == conv->groups && step.output.shape[1] == conv->groups;
 }
 
 Window three_axes(const Task& task, const Window& window) {

@@ -29,7 +29,7 @@ struct Task {
 
   Dim resolve(const Dim& dim) const;
   Shape resolve(const Shape& shape) const;
-  /// The value that choices should assume.
+  /// The value that choices should assume: that at the opt shape, and at least 1.
   int64_t typical(const Dim& dim) const;
   /// `view`'s axes from the outermost in memory to the innermost.
   std::vector<int> memory_order(const View& view) const;
@@ -75,6 +75,8 @@ std::vector<Kernel> lower_top_k(const Task& task);
 std::vector<Kernel> lower_attention(const Task& task);
 std::vector<Kernel> lower_recurrence(const Task& task);
 std::vector<Kernel> lower_product(const Task& task);
+std::vector<Kernel> lower_depthwise(const Task& task);
+Kernel lower_pool(const Task& task);
 /// Gives nothing for a step that is not one of ops/decode.h.
 std::optional<Kernel> lower_decoding(const Task& task);
 
@@ -83,7 +85,9 @@ std::optional<Kernel> lower_decoding(const Task& task);
 Kernel finish_pointwise(const Task& task, Prelude prelude, const Shape& extents, const std::vector<int>& order,
                         int vector_axis, int vector);
 
-bool is_depthwise(const Step& step);
+/// The `vector` for that. Small tensors get shorter ones, so that they still spread over the GPU.
+int vector_for(const Task& task, const std::vector<Access>& tensors, int axis);
+
 /// A window with leading axes of size 1 added to make three, and the same for the last axes of a shape.
 Window three_axes(const Task& task, const Window& window);
 Shape spatial_sizes(const View& view);

@@ -32,11 +32,13 @@ class AttentionLowering {
     if (!whole(q_) || !whole(k_) || !whole(v_) || widest > 128)
       return {plain(widest <= 128 && fills(32) ? 32 : 16)};
 
-    const int keys = task_.typical(keys_) <= 32 ? 32 : 64;
-    std::vector<std::pair<int, int>> tactics{{4, keys}, {1, keys}, {2, keys}, {8, keys}};
+    const int keys = task_.typical(keys_) <= 32 ? 32 : 16 * even_share(keys_, 4);
+    std::vector<std::pair<int, int>> tactics{{4, keys}, {1, keys}, {2, keys}, {even_share(queries_, 8), keys}};
     if (!fills(64)) std::swap(tactics[0], tactics[2]);
     if (task_.typical(keys_) > 64 && widest <= 64) {
-      tactics.insert(tactics.begin() + 1, {{tactics[0].first, 128}, {fills(128) ? 8 : 1, 128}});
+      const int more_keys = 16 * even_share(keys_, 8);
+      tactics.insert(tactics.begin() + 1,
+                     {{tactics[0].first, more_keys}, {fills(128) ? even_share(queries_, 8) : 1, more_keys}});
     }
     std::vector<Kernel> kernels;
     for (const auto& [warps, keys_per_tile] : tactics) {
@@ -51,6 +53,12 @@ class AttentionLowering {
  private:
   Access access(const View& view) const {
     return task_.access(view, {axes_from(0, rank_ - 2), {rank_ - 2}, {rank_ - 1}});
+  }
+
+  /// The fewest groups of 16, up to `most`, that cover a known `count` in as few tiles as `most` does.
+  static int even_share(const Dim& count, int most) {
+    if (!count.is_constant() || count == 0) return most;
+    return static_cast<int>(ceil_div(count, ceil_div(count, 16 * most) * 16).constant());
   }
 
   Dim blocks(int queries_per_block) const { return batches_ * ceil_div(queries_, queries_per_block); }

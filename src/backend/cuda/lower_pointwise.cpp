@@ -25,15 +25,9 @@ Axes one_each(int rank) {
 
 int innermost(const Task& task, const View& view) { return innermost_axis(view, task.lowering.opt()); }
 
-// Small tensors get shorter vectors, so that they still spread over the GPU.
-int vector_for(const Task& task, const std::vector<Access>& tensors, int axis) {
-  if (axis < 0) return 1;
-  const int64_t per_multiprocessor =
-      task.typical(element_count(task.step.output.shape)) / task.target.multiprocessors;
-  const auto holds_levels = [](const Access& tensor) { return is_levels(tensor.address.dtype); };
-  if (per_multiprocessor >= 8192 && std::ranges::all_of(tensors, holds_levels))
-    return vector_length(tensors, axis, 16);
-  return vector_length(tensors, axis, per_multiprocessor >= 2048 ? 8 : per_multiprocessor >= 512 ? 4 : 2);
+/// Each multiprocessor's part of `count`. A dynamic one counts as large, so that one kernel serves all shapes.
+int64_t share_of(const Task& task, const Dim& count) {
+  return count.is_constant() ? count.constant() / task.target.multiprocessors : INT32_MAX;
 }
 
 // The output's axes in memory order, with neighbours joined wherever every tensor allows it.
@@ -214,70 +208,29 @@ Kernel lower_require(const Task& task) {
   return finish_sampling(task, std::move(prelude), [](int) { return false; });
 }
 
-// Image, channel, depth, height and width.
-Axes window_coordinates(int rank) {
-  Axes axes = one_each(rank);
-  axes.insert(axes.begin() + 2, 5 - rank, {});
-  return axes;
-}
-
-Kernel finish_windowed(const Task& task, Prelude prelude, const Window& window, bool transposed) {
-  const View& input = task.step.inputs[0];
-  const View& output = task.step.output;
-  const Access x = task.access(input, window_coordinates(input.rank()));
-  prelude.window(three_axes(task, window), spatial_sizes(input), spatial_sizes(output), transposed);
-  prelude.tensor("X", x, 1);
-  Shape extents = spatial_sizes(output);
-  extents.insert(extents.begin(), output.shape.begin(), output.shape.begin() + 2);
-  if (input.strides[1] != 1) return finish_pointwise(task, std::move(prelude), extents, {0, 1, 2, 3, 4}, 1, 1);
-  return finish_pointwise(task, std::move(prelude), extents, {0, 2, 3, 4, 1}, 1, vector_for(task, {x}, 1));
-}
-
-Kernel lower_pool(const Task& task, const Pool& pool) {
-  const View& output = task.step.output;
-  Prelude prelude = task.prelude("pool");
-  prelude.constant("kMax", pool.kind == Pool::Max ? 1 : 0);
-  prelude.constant("kCountPadding", pool.kind == Pool::PaddedAverage ? 1 : 0);
-  prelude.macro("IDENTITY", pool.kind == Pool::Max ? extreme_literal(output.dtype, false) : "0");
-  prelude.tensor("Out", task.access(output, window_coordinates(output.rank())), 1);
-  return finish_windowed(task, std::move(prelude), pool.window, false);
-}
-
-Kernel lower_depthwise(const Task& task, const Conv& conv) {
-  const View& weights = task.step.inputs[1];
-  Access filters = task.access(weights, {{0}, axes_from(2, weights.rank())});
-  if (const Value constant = task.lowering.program().constant(weights)) {
-    const Dim channels = weights.shape[0];
-    const Dim taps = extent_of(filters.coordinates[1]);
-    const Value by_tap = task.lowering.packed(constant, "depthwise", [&] {
-      const Value wide = is_levels(constant.dtype()) ? ops::cast(constant, DType::F16) : constant;
-      return ops::transpose_matrices(ops::reshape(wide, {channels, taps}));
-    });
-    filters = {{by_tap, -1, by_tap.dtype(), 0}, {merged({{channels, 1}}), merged({{taps, channels}})}};
-  }
-  std::vector<Access> fused;
-  for (const View& view : task.fused_views(2))
-    fused.push_back(task.access(view, window_coordinates(view.rank())));
-  Prelude prelude = task.prelude("depthwise");
-  prelude.tensor("Weights", filters, 0);
-  prelude.epilogue(conv.epilogue, weights.dtype, fused, 1);
-  return finish_windowed(task, std::move(prelude), conv.window, conv.transposed);
-}
-
 }  // namespace
+
+int vector_for(const Task& task, const std::vector<Access>& tensors, int axis) {
+  if (axis < 0) return 1;
+  const int64_t per_multiprocessor = share_of(task, element_count(task.step.output.shape));
+  const auto holds_levels = [](const Access& tensor) { return is_levels(tensor.address.dtype); };
+  if (per_multiprocessor >= 8192 && std::ranges::all_of(tensors, holds_levels))
+    return vector_length(tensors, axis, 16);
+  return vector_length(tensors, axis, per_multiprocessor >= 2048 ? 8 : per_multiprocessor >= 512 ? 4 : 2);
+}
 
 Kernel finish_pointwise(const Task& task, Prelude prelude, const Shape& extents, const std::vector<int>& order,
                         int vector_axis, int vector) {
   Shape counts = extents.empty() ? Shape{1} : extents;
   if (vector_axis >= 0) counts[vector_axis] = floor_div(counts[vector_axis], vector);
   const Dim total = element_count(counts);
-  const int threads = task.typical(total) >= 1024 * int64_t{task.target.multiprocessors} ? 256 : 128;
+  const int threads = share_of(task, total) >= 1024 ? 256 : 128;
   prelude.constant("kThreads", threads);
   prelude.constant("kRank", std::ssize(counts));
   prelude.constant("kVectorAxis", vector_axis);
   prelude.constant("kVector", vector);
   prelude.constants("axis_in_place", {order.begin(), order.end()});
-  prelude.sizes("threads_along", counts);
+  prelude.divisors("threads_along", counts);
   prelude.size("THREAD_COUNT", total);
   return std::move(prelude).finish(fmt::format("x{}", vector), ceil_div(total, threads), threads);
 }
@@ -286,8 +239,6 @@ std::vector<Kernel> lower_pointwise(const Task& task) {
   const Step& step = task.step;
   if (step.as<BitCast>() || copies_short_floats(step)) return {lower_bit_cast(task)};
   if (const auto* map = step.as<Map>()) return {lower_map(task, *map)};
-  if (const auto* pool = step.as<Pool>()) return {lower_pool(task, *pool)};
-  if (const auto* conv = step.as<Conv>()) return {lower_depthwise(task, *conv)};
   if (const auto* resize = step.as<Resize>()) return {lower_resize(task, *resize)};
   if (const auto* pad = step.as<Pad>()) return {lower_pad(task, *pad)};
   if (const auto* gather = step.as<Gather>()) return {lower_gather(task, *gather)};

@@ -50,14 +50,18 @@ void sum_or_product(Prelude& prelude, bool multiplies) {
   prelude.macro("IDENTITY", multiplies ? "1" : "0");
 }
 
-Prelude reduce_prelude(const Task& task, const Reduce& reduce) {
+bool finds_place(const Reduce& reduce) {
+  return reduce.kind == Reduce::ArgMax || reduce.kind == Reduce::ArgMin;
+}
+
+Prelude reduce_prelude(const Task& task, const Reduce& reduce, std::string function = "reduce") {
   const DType dtype = task.step.inputs[0].dtype;
-  if (reduce.kind == Reduce::ArgMax || reduce.kind == Reduce::ArgMin) {
+  if (finds_place(reduce)) {
     Prelude prelude = task.prelude("arg_reduce");
     prelude.constant("kLargest", reduce.kind == Reduce::ArgMax ? 1 : 0);
     return prelude;
   }
-  Prelude prelude = task.prelude("reduce");
+  Prelude prelude = task.prelude(std::move(function));
   prelude.constant("kMean", reduce.kind == Reduce::Mean ? 1 : 0);
   if (reduce.kind == Reduce::Max || reduce.kind == Reduce::Min) {
     prelude.macro("COMBINE", reduce.kind == Reduce::Max ? "scalar::max" : "scalar::min");
@@ -111,13 +115,48 @@ Kernel make_kernel(const Task& task, const RowWork& rows, int lanes) {
                                    ceil_div(rows.count, rows_per_block), lanes * rows_per_block);
 }
 
+uint64_t power_of_two(int64_t count) {
+  return std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count, 1)));
+}
+
+bool reduces_across(const Task& task, const RowWork& rows) {
+  const auto* reduce = task.step.as<Reduce>();
+  return reduce != nullptr && !finds_place(*reduce) && compute_type(rows.x.address.dtype) == DType::F32 &&
+         rows.x.pack(0, 8) >= 4 && rows.columns.highest() >= 32;
+}
+
+/// The widest blocks that still give each multiprocessor one come first.
+std::vector<Kernel> across_kernels(const Task& task, const RowWork& rows) {
+  const int vector = rows.x.pack(0, 8);
+  const Dim vectors = floor_div(rows.count, vector);
+  const auto widest =
+      static_cast<int64_t>(power_of_two(task.typical(vectors) / task.target.multiprocessors / 2));
+  const auto usual = static_cast<int>(std::clamp<int64_t>(widest, 2, 8));
+  std::vector<Kernel> kernels;
+  for (const auto& [width, each] : {std::pair(usual, 4), {usual / 2, 4}, {usual, 16}, {usual * 2, 4}}) {
+    const auto wanted = static_cast<int64_t>(power_of_two(task.typical(rows.columns) / each));
+    const auto lanes =
+        static_cast<int>(std::clamp<int64_t>(wanted, std::max(32 / width, vector), 1024 / width));
+    Prelude prelude = reduce_prelude(task, *task.step.as<Reduce>(), "reduce_across");
+    prelude.tensor("X", rows.x, 0);
+    prelude.tensor("Out", rows.fused[0]);
+    prelude.size("ROWS", rows.count);
+    prelude.size("COLUMNS", rows.columns);
+    prelude.constant("kLanes", lanes);
+    prelude.constant("kVectorsPerBlock", width);
+    prelude.constant("kVector", vector);
+    kernels.push_back(std::move(prelude).finish(fmt::format("{} lanes {}x{}", lanes, width, vector),
+                                                ceil_div(vectors, width), lanes * width));
+    if (kernels.size() == task.wanted) break;
+  }
+  return kernels;
+}
+
 }  // namespace
 
 std::vector<Kernel> lower_rows(const Task& task) {
   const RowWork rows = rows_of(task);
-  const auto power_of_two = [](int64_t count) {
-    return std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count, 1)));
-  };
+  if (reduces_across(task, rows)) return across_kernels(task, rows);
   // Enough lanes for each to have a few vectors, and more while the GPU would otherwise stand idle.
   const uint64_t vectors = power_of_two(task.typical(rows.columns) / rows.vector);
   const uint64_t to_fill = power_of_two(512 * int64_t{task.target.multiprocessors} / task.typical(rows.count));

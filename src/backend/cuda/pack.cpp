@@ -47,8 +47,8 @@ std::vector<const Kernel*> Pack::kernels_of(const Proposal& proposal) const {
       if (!choice.candidates.empty()) kernels.push_back(&winner(choice));
     }
   }
-  for (const std::optional<Kernel>& kernel : proposal.general) {
-    if (kernel) kernels.push_back(&*kernel);
+  for (const std::vector<Kernel>& general : proposal.general) {
+    for (const Kernel& kernel : general) kernels.push_back(&kernel);
   }
   return kernels;
 }

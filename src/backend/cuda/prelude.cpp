@@ -83,9 +83,18 @@ std::string Prelude::value(const Dim& dim, std::string_view type) {
     const bool small = dim.constant() > INT32_MIN && dim.constant() <= INT32_MAX;
     return small ? dim.text() : fmt::format("{}({})", type, literal(DType::I64, 0, dim.constant()));
   }
-  const auto place = std::ranges::find(kernel_.values, dim) - kernel_.values.begin();
-  if (place == std::ssize(kernel_.values)) kernel_.values.push_back(dim);
-  return fmt::format("{}(args.values[{}])", type, place);
+  return fmt::format("{}(args.values[{}])", type, place_of(dim));
+}
+
+size_t Prelude::place_of(const Dim& dim) {
+  const auto place = static_cast<size_t>(std::ranges::find(kernel_.values, dim) - kernel_.values.begin());
+  if (place == kernel_.values.size()) kernel_.values.push_back(dim);
+  return place;
+}
+
+std::string Prelude::quotient(const std::string& number, const Dim& divisor) {
+  if (!divisor.is_constant()) return fmt::format("args.reciprocals[{}].times({})", place_of(divisor), number);
+  return divisor == 1 || divisor == 0 ? number : fmt::format("{} / {}", number, value(divisor));
 }
 
 void Prelude::constant(std::string_view name, int64_t value) {
@@ -120,6 +129,15 @@ void Prelude::sizes(std::string_view name, const Shape& values, std::string_view
       fmt::format("KILN_DEVICE {} {}(const Args& args, int i) {{ return {}; }}\n", type, name, choice(texts));
 }
 
+void Prelude::divisors(std::string_view name, const Shape& values) {
+  sizes(name, values);
+  std::vector<std::string> texts;
+  for (const Dim& each : values) texts.push_back(quotient("number", each));
+  text_ +=
+      fmt::format("KILN_DEVICE unsigned over_{}(const Args& args, int i, unsigned number) {{ return {}; }}\n",
+                  name, choice(texts));
+}
+
 int Prelude::pointer(const Address& address) {
   kernel_.pointers.push_back(address);
   return static_cast<int>(kernel_.pointers.size()) - 1;
@@ -133,9 +151,12 @@ std::string Prelude::offset(const Access& access) {
     Dim inner = 1;
     for (size_t j = runs.size(); j-- > 0; inner = inner * runs[j].extent) {
       if (runs[j].stride == 0) continue;
-      std::string index = fmt::format("{}(at[{}])", runs.size() > 1 ? "unsigned" : "", i);
-      if (inner != 1) index += " / " + value(inner);
-      if (j > 0) index += " % " + value(runs[j].extent);
+      const std::string whole = fmt::format("{}(at[{}])", runs.size() > 1 ? "unsigned" : "", i);
+      std::string index = quotient(whole, inner);
+      if (j > 0) {
+        const std::string outer = quotient(whole, inner * runs[j].extent);
+        index += fmt::format(" - {} * {}", outer, value(runs[j].extent));
+      }
       terms.push_back(fmt::format("int({}) * {}", index, value(runs[j].stride)));
     }
   }
@@ -206,7 +227,7 @@ void Prelude::window(const Window& window, const Shape& input, const Shape& outp
   sizes("pad_before", each(&WindowAxis::pad_before));
   sizes("pad_after", each(&WindowAxis::pad_after));
   sizes("input_size", input);
-  sizes("output_size", output);
+  divisors("output_size", output);
 }
 
 Kernel Prelude::finish(std::string tactic, const Dim& blocks, int threads, int shared_bytes) && {

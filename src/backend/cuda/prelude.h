@@ -27,6 +27,8 @@ class Prelude {
   void constants(std::string_view name, const Extents& values);
   /// `type name(args, i)`.
   void sizes(std::string_view name, const Shape& values, std::string_view type = "int");
+  /// sizes(), and also `unsigned over_name(args, i, number)`, which divides a number below 2^31 by size i.
+  void divisors(std::string_view name, const Shape& values);
   /// Returns its place in Args::pointers.
   int pointer(const Address& address);
   /// The next of Args::maps.
@@ -45,6 +47,8 @@ class Prelude {
 
  private:
   std::string value(const Dim& dim, std::string_view type = "int");
+  size_t place_of(const Dim& dim);
+  std::string quotient(const std::string& number, const Dim& divisor);
   std::string offset(const Access& access);
 
   Kernel kernel_;

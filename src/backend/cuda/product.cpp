@@ -62,7 +62,8 @@ Product describe_matmul(const Task& task, const MatMul& matmul) {
   const bool shared = std::all_of(b.shape.begin(), b.shape.end() - 2, [](const Dim& dim) { return dim == 1; });
   if (!shared) b = stretched(b);
   const std::vector<int> batch = axes_from(0, shared ? 0 : rank - 2);
-  const std::vector<int> rows = axes_from(shared ? 0 : rank - 2, rank - 1);
+  std::vector<int> rows = shared ? task.memory_order(a) : std::vector{rank - 2};
+  std::erase(rows, rank - 1);
 
   Product product;
   product.epilogue = matmul.epilogue;
@@ -200,26 +201,11 @@ std::vector<Kernel> lower_product(const Task& task) {
   halves.element = DType::F16;
   std::vector<std::vector<Tactic>> families;
   if (!is_levels(product.element) || task.typical(product.depth()) <= kDeepestIntegerSum)
-    families = {mma_tactics(task, product), wgmma_tactics(task, product)};
+    families = {mma_tactics(task, product), wgmma_tactics(task, product), patch_tactics(task, product)};
   // Levels that must be gathered one by one can be converted on the way, which wastes less on padding.
   if (is_levels(product.element) && (families.empty() || !product.whole_pieces_of_a()))
     families.push_back(mma_tactics(task, halves));
-
-  // The cost model ranks well within a family of kernels, and less well between them.
-  std::vector<Tactic> chosen;
-  for (std::vector<Tactic>& family : families) {
-    std::ranges::stable_sort(family, {}, &Tactic::cycles);
-    family.resize(std::min(family.size(), task.wanted));
-    std::ranges::move(family, std::back_inserter(chosen));
-  }
-  std::ranges::stable_sort(chosen, {}, &Tactic::cycles);
-  std::vector<Kernel> kernels;
-  kernels.reserve(chosen.size());
-  for (const Tactic& tactic : chosen) {
-    kernels.push_back(tactic.make());
-    kernels.back().estimate = tactic.cycles;
-  }
-  return kernels;
+  return likeliest(task, families);
 }
 
 }  // namespace kiln::cuda

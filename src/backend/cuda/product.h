@@ -1,7 +1,7 @@
 // A convolution or matmul as the one product that gemm.cuh describes.
 #pragma once
 
-#include "backend/cuda/lower.h"
+#include "backend/cuda/tactic.h"
 
 namespace kiln::cuda {
 
@@ -53,27 +53,9 @@ Prelude product_prelude(const Task& task, const Product& product, std::string fu
 /// Zeros added to the end of a constant's axis, to make its size a multiple of `multiple`.
 Value padded(const Value& constant, int axis, int64_t multiple);
 
-/// A kernel that is not yet written, and the cycles that the cost model expects it to take.
-struct Tactic {
-  double cycles = 0;
-  std::function<Kernel()> make;
-};
-
-/// A tactic for each tile that a family of kernels can fit to its product.
-template <class Family, class Tiles>
-std::vector<Tactic> tactics_of(Family family, const Tiles& tiles) {
-  const auto shared = std::make_shared<const Family>(std::move(family));
-  std::vector<Tactic> tactics;
-  for (const auto& listed : tiles) {
-    if (const auto tile = shared->fitted(listed)) {
-      tactics.push_back({shared->cycles(*tile), [shared, tile] { return shared->make(*tile); }});
-    }
-  }
-  return tactics;
-}
-
 std::vector<Tactic> mma_tactics(const Task& task, const Product& product);
-/// Empty where Hopper's copy engine cannot feed the product.
+/// These two are empty where Hopper's copy engine cannot feed the product.
+std::vector<Tactic> patch_tactics(const Task& task, const Product& product);
 std::vector<Tactic> wgmma_tactics(const Task& task, const Product& product);
 
 }  // namespace kiln::cuda

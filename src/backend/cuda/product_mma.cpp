@@ -60,14 +60,10 @@ class MmaLowering {
     return tile;
   }
 
-  double cycles(const Tile& tile) const {
-    const double per_multiprocessor =
-        std::ceil(static_cast<double>(task_.typical(blocks(tile))) / task_.target.multiprocessors);
+  Cost cost(const Tile& tile) const {
     const double sums = 1.0 * tile.m * tile.n / (tile.warps_m * tile.warps_n * 32);
-    const double resident =
-        std::clamp(std::floor(std::min(1.0 * task_.target.shared_bytes / tile.shared_bytes(),
-                                       2048 / (tile.warps() * (sums + 56)))),
-                   1.0, per_multiprocessor);
+    const double most_resident = std::floor(
+        std::min(1.0 * task_.target.shared_bytes / tile.shared_bytes(), 2048 / (tile.warps() * (sums + 56))));
     // Per slice of depth: the matrix units, shared memory, and the path from the L2 cache.
     const double steps = tile.depth_bytes / 32.0;
     const double arithmetic = steps * tile.m * tile.n / (exact_ ? 10 : 56);
@@ -75,9 +71,13 @@ class MmaLowering {
     const double loads = tile.depth_bytes * (tile.m * (whole_a_ ? 1 : 3) + tile.n * (whole_b_ ? 1 : 3)) / 48.0;
     const double busy = std::max(arithmetic, fragments + loads / 2) + loads / 2;
     const double latency = 60 + 600.0 / (tile.stages - 1) + arithmetic * 4 / std::min(tile.warps(), 4) / 2;
-    const double slice = std::max(busy * resident, latency);
-    const double ending = 900 + resident * tile.m * tile.n * (1 + tile.warps_k) / 24;
-    return per_multiprocessor / resident * (static_cast<double>(slices(tile)) * slice + ending) + 1500;
+    return [=, blocks = blocks(tile), slices = static_cast<double>(slices(tile)),
+            multiprocessors = task_.target.multiprocessors](const Bindings& bindings) {
+      const double waves = std::ceil(static_cast<double>(blocks.evaluate(bindings)) / multiprocessors);
+      const double resident = std::max(std::min(most_resident, waves), 1.0);
+      const double ending = 900 + resident * tile.m * tile.n * (1 + tile.warps_k) / 24;
+      return waves / resident * (slices * std::max(busy * resident, latency) + ending) + 1500;
+    };
   }
 
   Kernel make(const Tile& tile) const {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/cache.h"
-#include "backend/cuda/lower.h"
+#include "backend/cuda/general.h"
 #include "ops/scatter.h"
 
 namespace kiln::cuda {
@@ -36,15 +36,15 @@ Proposal::Proposal(const Program& program, const Target& target, const CompileOp
   if (options.opt_can_run) shapes.insert(shapes.begin(), options.opt);
   Lowering lowering(program, target, options);
   for (size_t step = 0; step < general.size() && !options.opt.empty(); ++step) {
-    Kernel kernel = std::move(lowering.candidates(step, Sizes::General, 1).front());
+    std::vector<Kernel> kernels = general_kernels(lowering, step, options.largest);
     const bool has_own = !shapes.empty() && has_work(program.steps[step], shapes[0]);
-    if (!has_own || !serves_one_shape(kernel)) general[step] = std::move(kernel);
+    if (!has_own || !serves_one_shape(kernels[0])) general[step] = std::move(kernels);
   }
   for (const Bindings& shape : shapes) {
     lowering.set_opt(shape);
     std::vector<Choice> choices(general.size());
     for (size_t step = 0; step < choices.size(); ++step) {
-      if (specialised.empty() || general[step]) choices[step] = choice_for(lowering, step, level);
+      if (specialised.empty() || !general[step].empty()) choices[step] = choice_for(lowering, step, level);
     }
     specialised.push_back(std::move(choices));
   }

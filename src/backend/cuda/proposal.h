@@ -18,7 +18,7 @@ struct Proposal {
 
   std::vector<Bindings> shapes;                  ///< Those that get specialised kernels.
   std::vector<std::vector<Choice>> specialised;  ///< By shape, and then by step.
-  std::vector<std::optional<Kernel>> general;    ///< By step; absent if the first shape's kernel serves all.
+  std::vector<std::vector<Kernel>> general;      ///< By step; empty if the first shape's kernel serves all.
 };
 
 bool has_work(const Step& step, const Bindings& bindings);

@@ -16,8 +16,8 @@ namespace {
 
 size_t byte_size(const TensorView& tensor) { return tensor.size() * size_of(tensor.dtype); }
 
-/// What a graph times with events. Each costs some microseconds, and keeps two kernels from overlapping.
-enum class Marks { None, Parts, Steps };
+/// What is timed. An event inside a graph costs some microseconds, and keeps two kernels from overlapping.
+enum class Marks { None, Repeats, Parts, Steps };
 
 Marks marks_for(const RunRequest& request) {
   if (!request.step_milliseconds.empty()) return Marks::Steps;
@@ -52,7 +52,7 @@ class CudaRunner final : public Runner {
 
   void time(const RunRequest& request, std::span<double> milliseconds) override {
     const Gpu::Scope scope(compiled_.gpu);
-    transact(request, Marks::None, stream_, [&](const ReadyGraph& graph) {
+    transact(request, Marks::Repeats, stream_, [&](const ReadyGraph& graph) {
       stream_.synchronize();
       for (double& each : milliseconds) each = stopwatch_.time(stream_, graph);
     });
@@ -173,6 +173,11 @@ class CudaRunner final : public Runner {
     arena_ = {};
   }
 
+  MemoryPlan plan_for(const Bindings& bindings, Marks marks) const {
+    return plan_memory(compiled_.program, bindings,
+                       marks == Marks::Repeats ? Ports::InputsKept : Ports::InArena);
+  }
+
   // The most recent shape is first.
   const Prepared& prepare(const Bindings& bindings, Marks marks) {
     const auto known = std::ranges::find_if(shapes_, [&](const Prepared& shape) {
@@ -184,7 +189,7 @@ class CudaRunner final : public Runner {
     }
     log(LogLevel::Debug, "building a graph for the sizes {}", to_text(bindings));
     check_index_range(compiled_.program, bindings);
-    const MemoryPlan plan = plan_memory(compiled_.program, bindings, Ports::InArena);
+    const MemoryPlan plan = plan_for(bindings, marks);
     if (plan.bytes > arena_.size()) {
       compiled_.sizing.grow(plan.bytes, arena_.size(), [&](size_t bytes) {
         drop_arena();
@@ -214,7 +219,7 @@ class CudaRunner final : public Runner {
     GraphBuilder builder(compiled_.gpu);
     size_t marked = 0;
     const auto mark = [&] {
-      if (marks == Marks::None) return;
+      if (marks != Marks::Parts && marks != Marks::Steps) return;
       if (marked == marks_.size()) marks_.emplace_back(compiled_.gpu);
       builder.add(marks_[marked++]);
     };
@@ -227,7 +232,7 @@ class CudaRunner final : public Runner {
         if (kernel.host_call()) {
           host_nodes.push_back(host_nodes_.add(builder, kernel, frame));
         } else {
-          builder.add(kernel.at(frame));
+          builder.add(kernel.at(frame, step % 2 != 0));
         }
       }
       mark();
@@ -255,10 +260,11 @@ const LoadedKernel& Compiled::kernel_for(size_t step, const Bindings& bindings) 
   const auto& [specialised, general, microseconds] = kernels[step];
   for (size_t shape = 0; shape < specialised.size(); ++shape) {
     const std::optional<LoadedKernel>& kernel = specialised[shape];
-    if (kernel && (!general || general->alike(bindings, tuned[shape]))) return *kernel;
+    if (kernel && (general.empty() || general[0].alike(bindings, tuned[shape]))) return *kernel;
   }
-  if (!general) fail(ErrorCode::Internal, "a step has no kernel for the sizes {}", to_text(bindings));
-  return *general;
+  if (general.empty()) fail(ErrorCode::Internal, "a step has no kernel for the sizes {}", to_text(bindings));
+  return *std::ranges::min_element(general, {},
+                                   [&](const LoadedKernel& kernel) { return kernel.cost(bindings); });
 }
 
 std::unique_ptr<Runner> make_runner(const Compiled& compiled) { return std::make_unique<CudaRunner>(compiled); }

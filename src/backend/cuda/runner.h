@@ -8,8 +8,8 @@ namespace kiln::cuda {
 struct StepKernels {
   /// For each tuned shape; absent where the step has nothing to do, or the first one serves.
   std::vector<std::optional<LoadedKernel>> specialised;
-  /// For every other shape; absent if the step's sizes are fixed.
-  std::optional<LoadedKernel> general;
+  /// For every other shape; empty if the step's sizes are fixed.
+  std::vector<LoadedKernel> general;
   std::optional<double> microseconds;  ///< At the first tuned shape.
 };
 
@@ -22,7 +22,8 @@ struct Compiled {
   ArenaSizing sizing;
   int threads = 0;
 
-  /// A specialised kernel wherever the step's own sizes are those of a tuned shape. The step must have work.
+  /// A specialised kernel wherever the step's own sizes are those of a tuned shape, and else the cheapest
+  /// general one. The step must have work.
   const LoadedKernel& kernel_for(size_t step, const Bindings& bindings) const;
 };
 

@@ -132,8 +132,8 @@ class Tuner {
         add_contenders(choice, kernels);
       }
     }
-    for (const std::optional<Kernel>& kernel : proposal_.general) {
-      if (kernel) kernels.push_back(&*kernel);
+    for (const std::vector<Kernel>& general : proposal_.general) {
+      for (const Kernel& kernel : general) kernels.push_back(&kernel);
     }
     return kernels;
   }
@@ -147,7 +147,7 @@ class Tuner {
     const Bench bench(loader_.gpu(), program_, proposal_.shapes[shape]);
     for (size_t step = 0; step < program_.steps.size(); ++step) {
       report(step);
-      const Choice& choice = proposal_.specialised[proposal_.general[step] ? shape : 0][step];
+      const Choice& choice = proposal_.specialised[proposal_.general[step].empty() ? 0 : shape][step];
       if (is_open(choice)) time(choice, program_.steps[step], bench);
       if (!choice.candidates.empty() && !is_custom(choice)) bench.run(load(pack_.winner(choice)));
     }

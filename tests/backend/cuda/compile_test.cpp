@@ -32,7 +32,10 @@ std::set<std::string> kernel_files(const Target& target) {
   for (const EmbeddedFile& file : embedded_files()) {
     if (file.name.ends_with(".cu")) stems.emplace(file.name.substr(0, file.name.size() - 3));
   }
-  if (!target.has_wgmma()) stems.erase("gemm_wgmma");
+  if (!target.has_wgmma()) {
+    stems.erase("gemm_wgmma");
+    stems.erase("gemm_patch");
+  }
   return stems;
 }
 

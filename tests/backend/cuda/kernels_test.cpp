@@ -93,7 +93,7 @@ class Kernels : public GpuTest, public testing::WithParamInterface<std::tuple<st
       std::vector<std::byte> after(before.size());
       stream.upload(output, before.data(), before.size());
       const LoadedKernel loaded = loader.load(kernel, binaries.at(kernel.source));
-      loaded.launch(frame, stream);
+      loaded.launch(frame, stream, (&kernel - kernels.data()) % 2 != 0);
       stream.download(after.data(), output, after.size());
       stream.synchronize();
       const Tensor found = host.read(step.output, after);

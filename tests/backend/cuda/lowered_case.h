@@ -1,12 +1,14 @@
 #pragma once
 
-#include "backend/cuda/lower.h"
+#include <ranges>
+
+#include "backend/cuda/general.h"
 #include "ops/scatter.h"
 #include "support/kernel_cases.h"
 
 namespace kiln::cuda {
 
-/// A case's program, and for each step the kernels to try: specialised ones, and a general one.
+/// A case's program, and for each step the kernels to try: specialised ones, and general ones.
 struct LoweredCase {
   LoweredCase(const KernelCase& source, const Target& target, Precision precision)
       : program(schedule(optimize(source.graph, precision), source.bindings)) {
@@ -20,6 +22,7 @@ struct LoweredCase {
       if (scatters) list.push_back(ordered.candidates(step, Sizes::Specialised, 1).front());
       if (source.bindings.empty()) continue;
       std::ranges::move(lowering.candidates(step, Sizes::General, 1), std::back_inserter(list));
+      std::ranges::move(general_kernels(lowering, step, {}) | std::views::drop(1), std::back_inserter(list));
       if (scatters) list.push_back(ordered.candidates(step, Sizes::General, 1).front());
     }
   }

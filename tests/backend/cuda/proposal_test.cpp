@@ -20,7 +20,7 @@ Proposal convolution(int64_t padding, int64_t lowest, int64_t filters = 64) {
 
 bool offers_tensor_maps(const Proposal& proposal) {
   return std::ranges::any_of(proposal.general,
-                             [](const auto& kernel) { return kernel && !kernel->maps.empty(); });
+                             [](const auto& kernels) { return !kernels.empty() && !kernels[0].maps.empty(); });
 }
 
 TEST(Proposal, NoTensorMapDescribesAnImageThatMayBeEmpty) {

@@ -126,8 +126,8 @@ KILN_KERNEL(kThreads) {
   char* const keys = shared + kQueries * kPitch;
   char* const values = keys + kKeys * kPitch;
   const unsigned tiles = ceil_div(QUERIES, kQueries);
-  const int batch = blockIdx.x / tiles;
-  const int first_query = blockIdx.x % tiles * kQueries;
+  const int batch = block_number(args) / tiles;
+  const int first_query = block_number(args) % tiles * kQueries;
   const int warp_row = threadIdx.x / 32 * 16;
   const int lane = threadIdx.x % 32;
   wait_for_previous_kernel();

@@ -21,13 +21,33 @@ struct alignas(64) TensorMap {
   unsigned long long opaque[16];
 };
 
+/// Divides any number below 2^31 by one size, with a product and a shift.
+struct Reciprocal {
+  unsigned multiplier;
+  unsigned shift;
+
+  KILN_DEVICE unsigned times(unsigned number) const { return __umulhi(number * 2, multiplier) >> shift; }
+};
+
 struct Args {
 #if TENSOR_MAPS > 0
   TensorMap maps[TENSOR_MAPS];
 #endif
   void* pointers[POINTERS];
-  Int values[VALUES + 1];
+  Int backwards;
+#if VALUES > 0
+  Int values[VALUES];
+  Reciprocal reciprocals[VALUES];
+#endif
 };
+
+/// Which of `count` pieces of work comes at `place`. Successive kernels go in opposite directions, so that each
+/// starts on what the one before it left in the L2 cache.
+KILN_DEVICE unsigned in_order(const Args& args, unsigned place, unsigned count) {
+  return args.backwards ? count - 1 - place : place;
+}
+
+KILN_DEVICE unsigned block_number(const Args& args) { return in_order(args, blockIdx.x, gridDim.x); }
 
 #define KILN_KERNEL(...) \
   extern "C" __global__ void __launch_bounds__(__VA_ARGS__) KERNEL_NAME(const __grid_constant__ Args args)
@@ -172,6 +192,13 @@ union Pack {
       constexpr unsigned kBias = kSame<T, Level<signed char>> ? 128 : 0;
       const unsigned bits = __byte_perm(registers[i / 4] ^ kBias * 0x01010101, 0x4b000000, 0x7440 + i % 4);
       return __uint_as_float(bits) - float(0x800000 + kBias);
+    } else if constexpr (kSame<T, Half> && Chunk > 1) {
+      // Reading the whole register keeps the compiler from shuffling its halves apart.
+      float low, high;
+      asm("{ .reg .f16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"
+          : "=f"(low), "=f"(high)
+          : "r"(registers[i / 2]));
+      return i % 2 == 0 ? low : high;
     } else {
       return widen(at[i]);
     }
@@ -201,11 +228,10 @@ KILN_DEVICE typename Tensor::Type* address(const Args& args, const int* at) {
   return static_cast<typename Tensor::Type*>(args.pointers[Tensor::kPointer]) + Tensor::offset(args, at);
 }
 
-/// Loads N elements along the vector axis. Their first coordinate on it is a multiple of N.
-template <class Tensor, int N = 1>
-KILN_DEVICE PackOf<Tensor, N> load(const Args& args, const int* at) {
+template <class Tensor, int N>
+KILN_DEVICE PackOf<Tensor, N> load_from(const Args& args, const typename Tensor::Type* first) {
   using Result = PackOf<Tensor, N>;
-  const auto* words = reinterpret_cast<const typename Result::WordType*>(address<Tensor>(args, at));
+  const auto* words = reinterpret_cast<const typename Result::WordType*>(first);
   Result result;
 #pragma unroll
   for (int i = 0; i < Result::kWords; ++i) {
@@ -213,6 +239,12 @@ KILN_DEVICE PackOf<Tensor, N> load(const Args& args, const int* at) {
     result.words[i] = Tensor::kConstant ? __ldg(word) : *word;
   }
   return result;
+}
+
+/// Loads N elements along the vector axis. Their first coordinate on it is a multiple of N.
+template <class Tensor, int N = 1>
+KILN_DEVICE PackOf<Tensor, N> load(const Args& args, const int* at) {
+  return load_from<Tensor, N>(args, address<Tensor>(args, at));
 }
 
 template <class Tensor>

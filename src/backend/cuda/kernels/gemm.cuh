@@ -16,9 +16,9 @@ KILN_DEVICE Pixel pixel_of(const Args& args, unsigned row) {
   Pixel pixel;
 #pragma unroll
   for (int axis = 2; axis >= 0; --axis) {
-    const unsigned size = output_size(args, axis);
-    pixel.position[axis] = row % size;
-    row /= size;
+    const unsigned outer = over_output_size(args, axis, row);
+    pixel.position[axis] = row - outer * output_size(args, axis);
+    row = outer;
   }
   pixel.image = row;
   return pixel;

@@ -139,9 +139,10 @@ KILN_KERNEL(kThreads) {
   extern __shared__ __align__(16) char shared[];
   const unsigned tiles_n = ceil_div(COLUMNS, kTileN);
   const unsigned tiles_m = ceil_div(ROWS, kTileM);
-  const int first_column = blockIdx.x % tiles_n * kTileN;
-  const int first_row = blockIdx.x / tiles_n % tiles_m * kTileM;
-  const int batch = BATCHES == 1 ? 0 : blockIdx.x / tiles_n / tiles_m;
+  const unsigned block = block_number(args);
+  const int batch = BATCHES == 1 ? 0 : block / tiles_n / tiles_m;
+  const int first_column = block % tiles_n * kTileN;
+  const int first_row = (block / tiles_n - batch * tiles_m) * kTileM;
   const int warp = threadIdx.x / 32;
   const int warp_row = warp % kWarpsM * kBlocksM * 16;
   const int warp_column = warp / kWarpsM % kWarpsN * kBlocksN * 16;

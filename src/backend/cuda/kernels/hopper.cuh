@@ -42,11 +42,22 @@ KILN_DEVICE void copy_pixels(unsigned to, const TensorMap& map, unsigned barrier
       : "memory");
 }
 
-/// Describes a matrix whose rows are RowBytes long and swizzled over that width.
-template <int RowBytes>
+/// Copies a rectangle of one image, whose corner may be outside it.
+KILN_DEVICE void copy_patch(unsigned to, const TensorMap& map, unsigned barrier, int channel, int x, int y,
+                            int image) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(to),
+      "l"(&map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(image)
+      : "memory");
+}
+
+/// Describes a matrix whose rows are RowBytes long and swizzled over that width. Each eight rows lie LineBytes
+/// after the eight before. The swizzle follows the address, so the matrix may start at any row of a copy.
+template <int RowBytes, int LineBytes = 8 * RowBytes>
 KILN_DEVICE unsigned long long matrix_descriptor(unsigned address) {
   constexpr unsigned long long kSwizzle = RowBytes == 128 ? 1 : RowBytes == 64 ? 2 : 3;
-  constexpr unsigned long long kEightRows = 8 * RowBytes / 16;
+  constexpr unsigned long long kEightRows = LineBytes / 16;
   return (address & 0x3ffff) >> 4 | 1ULL << 16 | kEightRows << 32 | kSwizzle << 62;
 }
 

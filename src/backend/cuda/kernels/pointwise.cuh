@@ -3,14 +3,14 @@
 
 /// Finds this thread's coordinates; false if it has no work.
 KILN_DEVICE bool begin_pointwise(const Args& args, int (&at)[kRank]) {
-  const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
+  const unsigned thread = block_number(args) * kThreads + threadIdx.x;
   unsigned rest = thread;
 #pragma unroll
   for (int place = kRank - 1; place >= 0; --place) {
     const int axis = axis_in_place(place);
-    const unsigned count = threads_along(args, axis);
-    at[axis] = int(place == 0 ? rest : rest % count) * (axis == kVectorAxis ? kVector : 1);
-    rest /= count;
+    const unsigned outer = place == 0 ? 0 : over_threads_along(args, axis, rest);
+    at[axis] = int(rest - outer * threads_along(args, axis)) * (axis == kVectorAxis ? kVector : 1);
+    rest = outer;
   }
   wait_for_previous_kernel();
   return thread < unsigned(THREAD_COUNT);

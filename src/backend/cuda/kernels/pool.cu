@@ -20,21 +20,36 @@ KILN_DEVICE bool place_of_tap(const Args& args, const int* at, int tap, int (&in
   return inside;
 }
 
-/// Compares four levels at a time, as the bytes that they are.
-template <class Levels>
-KILN_DEVICE void greatest_levels(const Args& args, const int* at) {
-  constexpr bool kSigned = kSame<Levels, Level<signed char>>;
+#if __CUDA_ARCH__ >= 800
+constexpr bool kComparesWords = kLevel<X::Type> || kSame<X::Type, Half>;
+#else
+constexpr bool kComparesWords = kLevel<X::Type>;
+#endif
+
+/// Compares four levels or two halves, without widening them.
+template <class T>
+KILN_DEVICE unsigned greater_word(unsigned a, unsigned b) {
+  if constexpr (kSame<T, Half>) {
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+  } else {
+    return kSame<T, Level<signed char>> ? __vmaxs4(a, b) : __vmaxu4(a, b);
+  }
+}
+
+template <class T>
+KILN_DEVICE void greatest_words(const Args& args, const int* at) {
   PackOf<Out, kVector> result;
-  for (unsigned& four : result.registers) four = kSigned ? 0x80808080 : 0;
+  for (unsigned& word : result.registers)
+    word = kSame<T, Half> ? 0xfc00fc00 : kSame<T, Level<signed char>> ? 0x80808080 : 0;
 #pragma unroll(kTaps <= 32 ? kTaps : 4)
   for (int tap = 0; tap < kTaps; ++tap) {
     int in[kRank];
     const bool inside = place_of_tap(args, at, tap, in);
     const auto x = load<X, kVector>(args, in);
 #pragma unroll
-    for (int i = 0; i < kVector / 4; ++i) {
-      unsigned& four = result.registers[i];
-      if (inside) four = kSigned ? __vmaxs4(four, x.registers[i]) : __vmaxu4(four, x.registers[i]);
+    for (int i = 0; i < kVector * sizeof(T) / 4; ++i) {
+      if (inside) result.registers[i] = greater_word<T>(result.registers[i], x.registers[i]);
     }
   }
   store_pack<Out>(args, at, result);
@@ -44,8 +59,8 @@ KILN_KERNEL(kThreads) {
   using T = Wide<X::Type>;
   int at[kRank];
   if (!begin_pointwise(args, at)) return;
-  if constexpr (kMax && kLevel<X::Type> && kSame<X::Type, Out::Type> && kVector % 4 == 0)
-    return greatest_levels<X::Type>(args, at);
+  if constexpr (kMax && kComparesWords && kSame<X::Type, Out::Type> && kVector * sizeof(X::Type) % 4 == 0)
+    return greatest_words<X::Type>(args, at);
 
   T result[kVector];
   for (T& value : result) value = IDENTITY;

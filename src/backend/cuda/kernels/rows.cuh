@@ -8,7 +8,7 @@ constexpr int kThreads = kLanes * kRowsPerBlock;
 class Row {
  public:
   KILN_DEVICE explicit Row(const Args& args) : args_(args) {
-    const int row = blockIdx.x * kRowsPerBlock + row_in_block();
+    const int row = block_number(args) * kRowsPerBlock + row_in_block();
     // A thread past the end repeats the last row, so that it still takes part in every exchange.
     active_ = row < ROWS;
     row_ = smaller(row, ROWS - 1);
