@@ -38,7 +38,7 @@ struct TensorMap {
   std::optional<Windows> windows;
 };
 
-/// The cycles that a kernel is expected to take at some shape.
+/// The nanoseconds that a kernel is expected to take at some shape.
 using Cost = std::function<double(const Bindings&)>;
 
 struct Kernel {

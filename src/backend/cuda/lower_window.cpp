@@ -110,7 +110,8 @@ class DepthwiseFamily {
             multiprocessors = task_.target.multiprocessors](const Bindings& bindings) {
       const double warps =
           4 * std::ceil(static_cast<double>(threads.evaluate(bindings)) / 128 / multiprocessors);
-      return 2000 + instructions + 10 * pixels + warps * std::max(instructions / 4, loads);
+      const double cycles = 2000 + instructions + 10 * pixels + warps * std::max(instructions / 4, loads);
+      return cycles / 1.75;
     };
   }
 

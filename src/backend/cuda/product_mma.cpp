@@ -1,32 +1,16 @@
 // Tactics for gemm_mma.cu.
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "backend/cuda/product.h"
+#include "backend/cuda/product_costs.h"
 #include "ops/ops.h"
 
 namespace kiln::cuda {
 namespace {
 
-struct Tile {
-  int m;
-  int n;
-  int depth_bytes;
-  int warps_m;
-  int warps_n;
-  int warps_k;
-  int stages;
-
-  int warps() const { return warps_m * warps_n * warps_k; }
-  int shared_bytes() const {
-    return std::max(stages * (m + n) * (depth_bytes + 16), warps_k * m * (n + 8) * 4);
-  }
-};
-
 // From tiles that spread a tiny layer over the whole GPU to those that reuse the most.
 // clang-format off
-constexpr auto kTiles = std::to_array<Tile>({
+constexpr auto kTiles = std::to_array<MmaTile>({
     {16, 16, 512, 1, 1, 8, 5},  {16, 16, 256, 1, 1, 4, 8},  {16, 32, 512, 1, 1, 8, 4},  {32, 16, 512, 1, 1, 8, 4},
     {32, 32, 256, 1, 1, 8, 5},  {32, 32, 256, 2, 2, 2, 6},  {32, 32, 128, 2, 2, 1, 6},  {32, 64, 128, 2, 2, 2, 6},
     {32, 64, 256, 1, 2, 4, 4},  {32, 80, 128, 2, 1, 4, 5},  {64, 16, 128, 4, 1, 1, 4},  {64, 16, 256, 2, 1, 4, 5},
@@ -50,7 +34,7 @@ class MmaLowering {
         depth_bytes_(task.typical(product.depth()) * product.element_bytes()) {}
 
   /// `tile` with no more stages than it can fill and the GPU can hold; nothing if it is of no use.
-  std::optional<Tile> fitted(Tile tile) const {
+  std::optional<MmaTile> fitted(MmaTile tile) const {
     const bool asynchronous = task_.target.has_async_copy() && whole_a_ && whole_b_;
     tile.stages = asynchronous ? static_cast<int>(std::clamp<int64_t>(slices(tile) + 1, 2, tile.stages)) : 2;
     while (tile.stages > 2 && tile.shared_bytes() > task_.target.shared_bytes) --tile.stages;
@@ -60,27 +44,11 @@ class MmaLowering {
     return tile;
   }
 
-  Cost cost(const Tile& tile) const {
-    const double sums = 1.0 * tile.m * tile.n / (tile.warps_m * tile.warps_n * 32);
-    const double most_resident = std::floor(
-        std::min(1.0 * task_.target.shared_bytes / tile.shared_bytes(), 2048 / (tile.warps() * (sums + 56))));
-    // Per slice of depth: the matrix units, shared memory, and the path from the L2 cache.
-    const double steps = tile.depth_bytes / 32.0;
-    const double arithmetic = steps * tile.m * tile.n / (exact_ ? 10 : 56);
-    const double fragments = steps * (tile.m * tile.warps_n + tile.n * tile.warps_m) / 4;
-    const double loads = tile.depth_bytes * (tile.m * (whole_a_ ? 1 : 3) + tile.n * (whole_b_ ? 1 : 3)) / 48.0;
-    const double busy = std::max(arithmetic, fragments + loads / 2) + loads / 2;
-    const double latency = 60 + 600.0 / (tile.stages - 1) + arithmetic * 4 / std::min(tile.warps(), 4) / 2;
-    return [=, blocks = blocks(tile), slices = static_cast<double>(slices(tile)),
-            multiprocessors = task_.target.multiprocessors](const Bindings& bindings) {
-      const double waves = std::ceil(static_cast<double>(blocks.evaluate(bindings)) / multiprocessors);
-      const double resident = std::max(std::min(most_resident, waves), 1.0);
-      const double ending = 900 + resident * tile.m * tile.n * (1 + tile.warps_k) / 24;
-      return waves / resident * (slices * std::max(busy * resident, latency) + ending) + 1500;
-    };
+  Cost cost(const MmaTile& tile) const {
+    return mma_cost(task_, product_, tile, blocks(tile), slices(tile), whole_b_);
   }
 
-  Kernel make(const Tile& tile) const {
+  Kernel make(const MmaTile& tile) const {
     int vector = vector_length(product_.fused, 2);
     if (tile.m * tile.n < tile.warps() * 32 * vector) vector = std::min(vector, 4);
     const Access& out = product_.fused[0];
@@ -133,8 +101,8 @@ class MmaLowering {
     return access;
   }
 
-  int64_t slices(const Tile& tile) const { return (depth_bytes_ + tile.depth_bytes - 1) / tile.depth_bytes; }
-  Dim blocks(const Tile& tile) const {
+  int64_t slices(const MmaTile& tile) const { return (depth_bytes_ + tile.depth_bytes - 1) / tile.depth_bytes; }
+  Dim blocks(const MmaTile& tile) const {
     return product_.batches * ceil_div(product_.rows, tile.m) * ceil_div(product_.columns, tile.n);
   }
 

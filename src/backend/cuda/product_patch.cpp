@@ -54,15 +54,14 @@ class PatchFamily : WarpgroupFamily {
 
   Cost cost(const PatchTile& tile) const {
     const int64_t chunks = chunks_per_tap_ * product_.taps;
-    const int64_t weight_rows = chunks * tile.n;
-    return warpgroup_cost(
-        task_.target, product_, tile, tiles(tile),
-        {.chunk_bytes = chunk_bytes_,
-         .chunks = chunks,
-         .copied_rows = chunks_per_tap_ * patch_pixels(tile) + (tile.resident ? 0 : weight_rows),
-         .resident_rows = tile.resident ? weight_rows : 0,
-         .waits = chunks / tile.taps_per_stage,
-         .stages = tile.resident ? tile.patch_stages : tile.stages});
+    return warpgroup_cost(task_, product_, tile, tiles(tile),
+                          {.left = Feeding::Patches,
+                           .chunk_bytes = chunk_bytes_,
+                           .chunks = chunks,
+                           .left_rows = chunks_per_tap_ * patch_pixels(tile),
+                           .right_rows = tile.resident ? 0 : chunks * tile.n,
+                           .waits = chunks / tile.taps_per_stage,
+                           .stages = tile.resident ? tile.patch_stages : tile.stages});
   }
 
   Kernel make(const PatchTile& tile) const {

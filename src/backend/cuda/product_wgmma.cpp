@@ -54,10 +54,12 @@ class RowFamily : WarpgroupFamily {
   }
 
   Cost cost(const RowTile& tile) const {
-    return warpgroup_cost(task_.target, product_, tile, tiles(tile),
-                          {.chunk_bytes = chunk_bytes_,
+    return warpgroup_cost(task_, product_, tile, tiles(tile),
+                          {.left = product_.windowed ? Feeding::Windows : Feeding::Rows,
+                           .chunk_bytes = chunk_bytes_,
                            .chunks = chunks_,
-                           .copied_rows = chunks_ * (tile.m + tile.n),
+                           .left_rows = chunks_ * tile.m,
+                           .right_rows = chunks_ * tile.n,
                            .waits = chunks_ / tile.chunks,
                            .stages = tile.stages});
   }

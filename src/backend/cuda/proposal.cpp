@@ -20,7 +20,7 @@ bool serves_one_shape(const Kernel& kernel) {
 }
 
 Choice choice_for(Lowering& lowering, size_t step, int level) {
-  constexpr std::array<size_t, 3> kPerFamily{1, 5, 64};
+  constexpr std::array<size_t, 3> kPerFamily{1, 5, 100};
   if (!has_work(lowering.program().steps[step], lowering.opt())) return {};
   Choice choice{lowering.candidates(step, Sizes::Specialised, kPerFamily.at(level))};
   std::string identity;

@@ -24,7 +24,7 @@ std::vector<Tactic> tactics_of(Family family, const Tiles& tiles) {
   return tactics;
 }
 
-/// Writes the cheapest few of each family, the cheapest of all first.
+/// Writes the cheapest few, in order. Where only one is wanted, each family gives one.
 std::vector<Kernel> likeliest(const Task& task, const std::vector<std::vector<Tactic>>& families);
 
 }  // namespace kiln::cuda

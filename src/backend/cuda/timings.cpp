@@ -57,7 +57,7 @@ void Timings::store(const Choice& choice, const std::vector<Winner>& results, st
   std::string text;
   for (const auto& [candidate, nanoseconds] : results) {
     const Kernel& kernel = choice.candidates[candidate];
-    text += fmt::format("{} {} ns, estimate {:.0f} cycles, {}\n", candidate, nanoseconds,
+    text += fmt::format("{} {} ns, estimate {:.0f} ns, {}\n", candidate, nanoseconds,
                         kernel.cost ? kernel.cost({}) : 0, kernel.name());
   }
   cache_.store(kKind, machine_ + choice.key, fmt::format("{}{}\n", text, label));

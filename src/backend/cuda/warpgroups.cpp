@@ -110,11 +110,15 @@ Prelude WarpgroupFamily::begin(std::string function, const WarpgroupTile& tile, 
 
 Kernel WarpgroupFamily::finish(Prelude prelude, const WarpgroupTile& tile, std::string_view detail,
                                const Dim& tiles, int stage_bytes) const {
+  // The blocks start while the kernel before them ends. If one more fitted, they would crowd onto the
+  // multiprocessors that come free first, and leave the others idle.
+  const int excluding = kSharedPerMultiprocessor / (tile.blocks_per_multiprocessor + 1);
+  const int least = task_.typical(tiles) > task_.target.multiprocessors ? excluding : 0;
   return std::move(prelude).finish(
       fmt::format("{} {}x{}x{} teams {}x{}x{} {}", product_.arithmetic(task_), tile.m, tile.n,
                   chunk_bytes_ / product_.element_bytes(), tile.blocks_per_multiprocessor, tile.teams,
                   tile.team_size, detail),
-      min(tiles, most_blocks(tile)), tile.threads(), stage_bytes + kSharedOverhead);
+      min(tiles, most_blocks(tile)), tile.threads(), std::max(stage_bytes + kSharedOverhead, least));
 }
 
 // How many neighbouring columns each thread stores at once.

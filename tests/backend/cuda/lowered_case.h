@@ -16,7 +16,7 @@ struct LoweredCase {
     Lowering ordered(program, target, {.precision = precision, .opt = source.bindings, .deterministic = true});
     for (size_t step = 0; step < program.steps.size(); ++step) {
       const bool rows_or_heads = !source.name.starts_with("conv") && !source.name.starts_with("matmul");
-      const size_t wanted = source.exhaustive || rows_or_heads ? 64 : 1;
+      const size_t wanted = source.exhaustive || rows_or_heads ? 100 : 1;
       std::vector<Kernel>& list = kernels.emplace_back(lowering.candidates(step, Sizes::Specialised, wanted));
       const bool scatters = program.steps[step].as<Scatter>() != nullptr;
       if (scatters) list.push_back(ordered.candidates(step, Sizes::Specialised, 1).front());
