@@ -9,7 +9,8 @@ namespace kiln {
 class Routine {
  public:
   virtual ~Routine() = default;
-  /// The tensors are dense, apart from each other, and each at the start of an allocation. It waits for the end.
+  /// The tensors are dense, apart from each other, and each at the start of an allocation. It waits for the
+  /// end.
   virtual void run(std::span<void* const> inputs, std::span<void* const> outputs) = 0;
   virtual size_t kernel_count() const = 0;
 };
@@ -21,15 +22,15 @@ class Workshop {
   virtual ~Workshop() = default;
   /// Unset memory on the device. Throws OutOfMemory.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
-  /// Either side may be host memory, which is done with when this returns.
+  /// The host's memory is done with when these two return.
+  virtual void upload(void* to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void copy_bytes(void* to, const void* from, size_t bytes) = 0;
-  /// Whether launch() takes only dense operands for this primitive, each at the start of an allocation.
-  virtual bool needs_dense(const Op& op) const = 0;
-  /// Runs one step, in exact arithmetic. The output is not empty. Other sizes need no other kernel.
+  /// Runs one step, in exact arithmetic. No tensor is empty. Other sizes need no other kernel.
   virtual void launch(const std::shared_ptr<const Op>& op, std::span<const TensorView> inputs,
                       const TensorView& output) = 0;
   virtual std::unique_ptr<Routine> compile(Program program, const CompileOptions& options) = 0;
-  /// How many threads it takes to keep the device busy.
+  /// How many threads it takes to keep the device busy; 0 if its kernels share out any sum themselves.
   virtual int64_t width() const = 0;
 };
 

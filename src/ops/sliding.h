@@ -39,6 +39,8 @@ struct Sliding {
   int64_t taps() const { return axes[0].size * axes[1].size * axes[2].size; }
   /// Output pixels in one image.
   int64_t pixels() const { return axes[0].out * axes[1].out * axes[2].out; }
+  /// The input pixel, counted through the batch, that an output pixel reads with a tap; -1 for none.
+  int64_t source_pixel(int64_t pixel_number, int64_t tap_number, bool transposed = false) const;
   /// How many elements of a pixel's window lie inside the input and its padding.
   int64_t padded_taps(int64_t pixel_number) const;
   Position tap(int64_t number) const {

@@ -68,21 +68,6 @@ Dim spread_size(const WindowAxis& window, const Dim& in, size_t axis, Guards& gu
   return size;
 }
 
-/// The input pixel, counted through the batch, that output `pixel` reads with `tap`; -1 for none.
-int64_t source_pixel(const Sliding& sliding, int64_t pixel, int64_t tap, bool transposed) {
-  const Position position = sliding.pixel(pixel);
-  const Position element = sliding.tap(tap);
-  int64_t number = pixel / sliding.pixels();
-  for (size_t i = 0; i < 3; ++i) {
-    const SlidingAxis& axis = sliding.axes[i];
-    const int64_t source =
-        transposed ? axis.transposed_source(position[i], element[i]) : axis.source(position[i], element[i]);
-    if (!axis.contains(source)) return -1;
-    number = number * axis.in + source;
-  }
-  return number;
-}
-
 /// Everything is channels-last, so that the innermost sum runs along memory.
 template <class T>
 void convolve(const Conv& conv, const Operands& operands) {
@@ -109,7 +94,7 @@ void convolve(const Conv& conv, const Operands& operands) {
       T* sums = result.data() + pixel * filters;
       std::fill_n(sums, filters, T(0));
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t source = source_pixel(sliding, pixel, tap, conv.transposed);
+        const int64_t source = sliding.source_pixel(pixel, tap, conv.transposed);
         if (source >= 0) add_tap(sums, x.data() + source * channels, tap);
       }
     }
@@ -122,7 +107,7 @@ void pool_pixel(Pool::Kind kind, const Sliding& sliding, const Dense<T>& x, int6
                 std::span<T> result) {
   int64_t inside = 0;
   for (int64_t tap = 0; tap < sliding.taps(); ++tap) {
-    const int64_t source = source_pixel(sliding, pixel, tap, false);
+    const int64_t source = sliding.source_pixel(pixel, tap);
     if (source < 0) continue;
     ++inside;
     const T* in = x.data() + source * std::ssize(result);
@@ -146,6 +131,20 @@ host::Sliding::Sliding(const Window& window, const Operands& operands) {
                                              axis.pad_before.evaluate(operands.bindings),
                                              axis.pad_after.evaluate(operands.bindings)};
   }
+}
+
+int64_t host::Sliding::source_pixel(int64_t pixel_number, int64_t tap_number, bool transposed) const {
+  const Position position = pixel(pixel_number);
+  const Position element = tap(tap_number);
+  int64_t number = pixel_number / pixels();
+  for (size_t i = 0; i < 3; ++i) {
+    const SlidingAxis& axis = axes[i];
+    const int64_t source =
+        transposed ? axis.transposed_source(position[i], element[i]) : axis.source(position[i], element[i]);
+    if (!axis.contains(source)) return -1;
+    number = number * axis.in + source;
+  }
+  return number;
 }
 
 int64_t host::Sliding::padded_taps(int64_t pixel_number) const {

@@ -6,6 +6,7 @@
 #include "ops/custom.h"
 #include "ops/ops.h"
 #include "ops/roi_pool.h"
+#include "ops/window_gradients.h"
 
 namespace kiln {
 namespace {
@@ -50,6 +51,7 @@ AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, c
   // row of the queries, which are then joined into one again.
   if (node.as<MatMul>() && node.input(1).rank() != 2) return row_major_order(node.rank());
   if (node.as<MatMul>() || (node.as<Attention>() && !feeds_conv)) return order_of_rows(node, layouts, typical);
+  if (node.as<WeightGradient>()) return order_with_innermost(node.rank(), 2);
   if (reads_pixels(node) || feeds_conv) return channels_last_order(node.rank());
   if (node.as<Gather>()) return row_major_order(node.rank());
   return inherited_order(node, layouts, typical);
@@ -60,19 +62,30 @@ AxisOrder order_of(const Value& node, bool feeds_conv, const Layouts& layouts, c
 std::optional<int> contiguous_axis_wanted(const Value& node, size_t index) {
   const Value& operand = node.input(index);
   if (reads_pixels(node) && index == 0 && operand.dim(1).highest() >= kFewestVectorChannels) return 1;
+  if (node.as<WeightGradient>() && operand.dim(1).highest() >= kFewestVectorChannels) return 1;
+  if (const auto* conv = node.as<Conv>(); conv && index == 1 && !operand->constant) {
+    const int depth = conv->transposed ? 0 : 1;
+    if (operand.dim(depth).highest() >= kFewestVectorChannels * (conv->transposed ? conv->groups : 1))
+      return depth;
+  }
   if (node.as<Attention>() && index < 3) return operand.rank() - 1;
   return std::nullopt;
 }
 
 Layouts preferred_layouts(const Values& nodes, const Bindings& typical) {
   std::unordered_set<Value> feeding_convs;
+  std::unordered_map<Value, int> computed_weights;  // And the axis that is summed.
   for (const Value& node : nodes) {
     if (reads_pixels(node) && contiguous_axis_wanted(node, 0)) feeding_convs.insert(node.input(0));
+    if (const std::optional<int> axis = node.as<Conv>() ? contiguous_axis_wanted(node, 1) : std::nullopt)
+      computed_weights.emplace(node.input(1), *axis);
   }
   Layouts layouts;
   for (const Value& node : nodes) {
     std::optional<View> view;
-    if (!is_view(node)) {
+    if (const auto weights = computed_weights.find(node); weights != computed_weights.end() && node.as<Map>()) {
+      view = dense_view(-1, node->type, order_with_innermost(node.rank(), weights->second));
+    } else if (!is_view(node)) {
       view = dense_view(-1, node->type, order_of(node, feeding_convs.contains(node), layouts, typical));
     } else if (const Value& operand = node.input(0); operand->constant) {
       view = view_after(node, dense_view(-1, operand->type, row_major_order(operand.rank())));

@@ -162,9 +162,7 @@ class Scheduler {
         found != reordered_.end() && found->second.strides[axis] == 1) {
       return found->second;
     }
-    AxisOrder order = row_major_order(view.rank());
-    std::ranges::stable_partition(order, [&](int other) { return other != axis; });
-    const View reordered = add_buffer(Buffer::Scratch, value->type, order);
+    const View reordered = add_buffer(Buffer::Scratch, value->type, order_with_innermost(view.rank(), axis));
     copy(view, reordered, value->label);
     return reordered_[value] = reordered;
   }

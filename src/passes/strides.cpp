@@ -13,9 +13,9 @@ AxisOrder row_major_order(int rank) {
   return order;
 }
 
-AxisOrder channels_last_order(int rank) {
+AxisOrder order_with_innermost(int rank, int axis) {
   AxisOrder order = row_major_order(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   return order;
 }
 
@@ -68,6 +68,13 @@ View sliced(View view, int axis, const Dim& start, const Dim& length, int64_t st
   view.offset = view.offset + start * view.strides[axis];
   view.shape[axis] = length;
   if (length != 1) view.strides[axis] = view.strides[axis] * step;
+  return view;
+}
+
+View split_axis(View view, int axis, const Dim& outer, const Dim& inner) {
+  view.shape[axis] = inner;
+  view.shape.insert(view.shape.begin() + axis, outer);
+  view.strides.insert(view.strides.begin() + axis, view.strides[axis] * inner);
   return view;
 }
 

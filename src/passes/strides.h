@@ -11,7 +11,8 @@ namespace kiln {
 using AxisOrder = std::vector<int>;
 
 AxisOrder row_major_order(int rank);
-AxisOrder channels_last_order(int rank);
+AxisOrder order_with_innermost(int rank, int axis);
+inline AxisOrder channels_last_order(int rank) { return order_with_innermost(rank, 1); }
 
 /// Axes of size 1 and broadcast axes say nothing about an order, and keep their places.
 AxisOrder memory_order(const View& view, const Bindings& typical);
@@ -24,6 +25,8 @@ View dense_view(int buffer, const TensorType& type, const AxisOrder& order);
 bool same_elements(const View& a, const View& b);
 
 View sliced(View view, int axis, const Dim& start, const Dim& length, int64_t step = 1);
+/// Shows one axis as two.
+View split_axis(View view, int axis, const Dim& outer, const Dim& inner);
 View transposed(const View& view, const std::vector<int>& permutation);
 View broadcast(const View& view, const Shape& shape);
 /// Nothing if no strides can show the elements in that shape.

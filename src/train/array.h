@@ -31,4 +31,7 @@ struct Array {
   void copy_to(const TensorView& target) const;
 };
 
+/// Throws Unsupported for a type or a number of axes that no variable has.
+void check_holdable(DType dtype, size_t rank);
+
 }  // namespace kiln::train

@@ -35,7 +35,7 @@ class Layer {
 
 /// As kiln_layer_options.
 struct LayerOptions {
-  enum Kind { Linear = 1, Conv2d, ConvTranspose2d, BatchNorm, LayerNorm, Embedding, Dropout };
+  enum Kind : int { Linear = 1, Conv2d, ConvTranspose2d, BatchNorm, LayerNorm, Embedding, Dropout };
   using Pair = std::array<int64_t, 2>;
 
   Kind kind = Linear;

@@ -32,6 +32,7 @@ class MemoryCache {
 
   Block take(size_t size);
   void put_back(size_t size, Block block);
+  void shrink_to(size_t bytes);
 
   std::function<Block(size_t)> source_;
   mutable std::mutex mutex_;

@@ -7,7 +7,7 @@ namespace kiln::train {
 
 /// As kiln_optimizer_options.
 struct OptimizerOptions {
-  enum Kind { Sgd = 1, Adam, AdamW };
+  enum Kind : int { Sgd = 1, Adam, AdamW };
 
   Kind kind = Sgd;
   double learning_rate = 1e-3;
@@ -28,7 +28,7 @@ struct OptimizerState {
     Variables moments;  ///< As Optimizer::moment_names(), or none before the first update.
   };
 
-  std::vector<Slot> slots;  ///< By parameter.
+  std::vector<Slot> slots;   ///< By parameter.
   double learning_rate = 0;  ///< Before the schedule.
   int64_t steps = 0;
   double loss_scale = 65536;  ///< For mixed precision.
@@ -59,15 +59,17 @@ class Optimizer {
 
   // The parts of a step. `gradients` and `updated` have an entry for each parameter.
 
+  void step(const Variables& gradients);
   /// Gives moments to the parameters that require gradients, on their devices.
   void prepare();
   /// The numbers that change from step to step, as F64.
-  Tensor factors() const;
+  Tensor factors(double loss_scale) const;
   /// Assigns the parameters and moments. A gradient may be null.
   void update(const Variables& gradients, const Variable& factors) const;
   void count_step(const std::vector<bool>& updated);
   /// Lowers the loss scale after an overflow, and raises it after many steps with none.
   void rescale(bool overflowed);
+  void set_loss_scale(double scale) { state_.loss_scale = scale; }
   /// Changes whenever a traced update() would no longer be right.
   uint64_t revision() const { return revision_; }
 

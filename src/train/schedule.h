@@ -6,7 +6,7 @@ namespace kiln::train {
 
 /// How the learning rate changes with the number of steps taken. As kiln_schedule.
 struct Schedule {
-  enum Kind { Constant, Step, Linear, Cosine };
+  enum Kind : int { Constant, Step, Linear, Cosine };
 
   Kind kind = Constant;
   int64_t warmup_steps = 0;

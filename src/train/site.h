@@ -10,6 +10,7 @@ namespace kiln::train {
 struct Site {
   /// As choose_device().
   static Site& at(DeviceKind kind, int index = 0);
+  static std::vector<Site*> in_use();
 
   explicit Site(ChosenDevice chosen);
 

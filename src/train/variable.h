@@ -44,11 +44,15 @@ class Variable {
 
   /// Gives it the elements of `source`, which has its shape, in its own type and on its own device.
   void assign(const Variable& source) const;
+  /// For one that has elements. `array` has the same type, shape and device.
+  void set_array(Array array) const;
   /// Puts the variable itself, and its gradient, on another device.
   void move_to(Site& site) const;
   /// The same elements, with no history.
   Variable detached() const;
 
+  /// Whether it requires a gradient because an operand did.
+  bool has_history() const;
   bool requires_grad() const { return origin() != nullptr; }
   /// Only for floats that have no history.
   void set_requires_grad(bool required) const;

@@ -15,10 +15,10 @@ std::optional<Kernel> map_kernel(const KernelRequest& request) {
 }
 
 Kernel choose_kernel(const KernelRequest& request) {
-  for (const auto offer :
-       {map_kernel, winograd_kernel, conv_kernel, matmul_kernel, attention_kernel, pool_kernel, resize_kernel,
-        pad_kernel, indexed_kernel, roi_pool_kernel, softmax_kernel, normalize_kernel, sum_kernel,
-        extreme_kernel, arg_extreme_kernel, top_k_kernel, picture_kernel, recurrence_kernel}) {
+  for (const auto offer : {map_kernel, winograd_kernel, conv_kernel, matmul_kernel, attention_kernel,
+                           pool_kernel, resize_kernel, pad_kernel, indexed_kernel, roi_pool_kernel,
+                           softmax_kernel, normalize_kernel, sum_kernel, extreme_kernel, arg_extreme_kernel,
+                           top_k_kernel, picture_kernel, recurrence_kernel, weight_gradient_kernel}) {
     if (std::optional<Kernel> kernel = offer(request)) return *std::move(kernel);
   }
   return {request.step.as<CustomStep>() ? "callback" : "reference",

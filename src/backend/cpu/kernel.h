@@ -54,6 +54,7 @@ std::optional<Kernel> sum_kernel(const KernelRequest& request);
 std::optional<Kernel> extreme_kernel(const KernelRequest& request);
 std::optional<Kernel> arg_extreme_kernel(const KernelRequest& request);
 std::optional<Kernel> top_k_kernel(const KernelRequest& request);
+std::optional<Kernel> weight_gradient_kernel(const KernelRequest& request);
 
 /// A kernel for `run`, if the step is a `Primitive` on floats.
 template <class Primitive>

@@ -126,7 +126,8 @@ std::vector<StepKernels> load_kernels(const Selection& selection, Loader& loader
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(const Gpu& gpu, Program program, const CompileOptions& options) {
+std::pair<Compiled, KernelPack> compile_program(const Gpu& gpu, Program program,
+                                                const CompileOptions& options) {
   const Gpu::Scope scope(gpu);
   const ThreadLimit limit(options.threads);
   check_index_range(program, options);
@@ -147,9 +148,14 @@ std::unique_ptr<Executable> make_executable(const Gpu& gpu, Program program, con
 
   std::vector<StepKernels> kernels = load_kernels(*selection, loader, options.progress);
   for (Buffer& buffer : program.buffers) buffer.constant = {};
-  return std::make_unique<CudaExecutable>(Compiled{gpu, std::move(program), selection->proposal.shapes,
-                                                   std::move(kernels), options.cuts, sizing, options.threads},
-                                          options.opt, write_pack(selection->pack));
+  return {Compiled{gpu, std::move(program), selection->proposal.shapes, std::move(kernels), options.cuts,
+                   sizing, options.threads},
+          write_pack(selection->pack)};
+}
+
+std::unique_ptr<Executable> make_executable(const Gpu& gpu, Program program, const CompileOptions& options) {
+  auto [compiled, pack] = compile_program(gpu, std::move(program), options);
+  return std::make_unique<CudaExecutable>(std::move(compiled), options.opt, std::move(pack));
 }
 
 }  // namespace kiln::cuda

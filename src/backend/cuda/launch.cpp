@@ -70,18 +70,21 @@ Frame make_frame(const Bindings& bindings, const MemoryPlan& plan, const DeviceM
   return frame;
 }
 
-void check_index_range(const Program& program, const Bindings& bindings) {
+void check_element_count(std::string_view step, int64_t elements) {
   // A tile may reach a little past the last row.
   constexpr int64_t kMostElements = 2'147'000'000;
+  if (elements <= kMostElements) return;
+  fail(
+      ErrorCode::Unsupported,
+      "{} uses a tensor of {} elements, and the limit on a GPU is {}; use a smaller batch or image, or the CPU",
+      step, elements, kMostElements);
+}
+
+void check_index_range(const Program& program, const Bindings& bindings) {
   for (const Step& step : program.steps) {
     const auto check_view = [&](const View& view) {
-      const int64_t elements = std::max(element_count(evaluate(view.shape, bindings)),
-                                        program.buffers[view.buffer].elements.evaluate(bindings));
-      if (elements <= kMostElements) return;
-      fail(ErrorCode::Unsupported,
-           "{} uses a tensor of {} elements, and the limit on a GPU is {}; use a smaller batch or image, or "
-           "the CPU",
-           step.label, elements, kMostElements);
+      check_element_count(step.label, std::max(element_count(evaluate(view.shape, bindings)),
+                                               program.buffers[view.buffer].elements.evaluate(bindings)));
     };
     std::ranges::for_each(step.inputs, check_view);
     check_view(step.output);

@@ -21,6 +21,8 @@ Frame make_frame(const Bindings& bindings, const MemoryPlan& plan, const DeviceM
                  const FaultWord& fault);
 
 /// Throws Unsupported if a tensor is too large for the kernels' 32-bit indices.
+void check_element_count(std::string_view step, int64_t elements);
+/// The same for all of a program's tensors.
 void check_index_range(const Program& program, const Bindings& bindings);
 /// The same for every shape that the options name.
 void check_index_range(const Program& program, const CompileOptions& options);

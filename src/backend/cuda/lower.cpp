@@ -6,6 +6,7 @@
 #include "ops/picture.h"
 #include "ops/recurrence.h"
 #include "ops/top_k.h"
+#include "ops/window_gradients.h"
 #include "passes/strides.h"
 
 namespace kiln::cuda {
@@ -91,6 +92,8 @@ std::vector<Kernel> Lowering::candidates(size_t step, Sizes sizes, size_t per_fa
   if (is_depthwise(it)) return lower_depthwise(task);
   if (it.as<MatMul>() || it.as<Conv>()) return lower_product(task);
   if (it.as<Pool>()) return {lower_pool(task)};
+  if (it.as<PoolGradient>()) return {lower_pool_gradient(task)};
+  if (it.as<WeightGradient>()) return lower_weight_gradient(task);
   if (it.as<Attention>()) return lower_attention(task);
   if (it.as<Recurrence>()) return lower_recurrence(task);
   if (it.as<TopK>()) return lower_top_k(task);

@@ -77,6 +77,8 @@ std::vector<Kernel> lower_recurrence(const Task& task);
 std::vector<Kernel> lower_product(const Task& task);
 std::vector<Kernel> lower_depthwise(const Task& task);
 Kernel lower_pool(const Task& task);
+Kernel lower_pool_gradient(const Task& task);
+std::vector<Kernel> lower_weight_gradient(const Task& task);
 /// Gives nothing for a step that is not one of ops/decode.h.
 std::optional<Kernel> lower_decoding(const Task& task);
 

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/tactic.h"
 #include "ops/ops.h"
+#include "ops/window_gradients.h"
 
 namespace kiln::cuda {
 namespace {
@@ -153,6 +154,24 @@ Kernel lower_pool(const Task& task) {
   prelude.macro("IDENTITY", pool.kind == Pool::Max ? extreme_literal(output.dtype, false) : "0");
   prelude.tensor("Out", pixels_of(task, output), 1);
   return finish_windowed(task, std::move(prelude));
+}
+
+Kernel lower_pool_gradient(const Task& task) {
+  const PoolGradient& pool = *task.step.as<PoolGradient>();
+  const View& upstream = task.step.inputs[0];
+  const Access out = pixels_of(task, task.step.output);
+  Prelude prelude = task.prelude("pool_gradient");
+  prelude.window(three_axes(task, pool.window), spatial_sizes(task.step.output), spatial_sizes(upstream),
+                 false);
+  prelude.constant("kMax", pool.kind == Pool::Max ? 1 : 0);
+  prelude.constant("kCountPadding", pool.kind == Pool::PaddedAverage ? 1 : 0);
+  prelude.tensor("Upstream", pixels_of(task, upstream), 1);
+  prelude.tensor("X", pixels_of(task, task.step.inputs.back()), 1);
+  prelude.tensor("Out", out, 1);
+  const bool channels_last = task.step.output.strides[1] == 1;
+  return finish_pointwise(task, std::move(prelude), output_extents(task),
+                          channels_last ? std::vector{0, 2, 3, 4, 1} : axes_from(0, 5), 1,
+                          channels_last ? vector_for(task, {out}, 1) : 1);
 }
 
 std::vector<Kernel> lower_depthwise(const Task& task) {

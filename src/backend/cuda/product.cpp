@@ -16,14 +16,6 @@ std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) 
   return first;
 }
 
-// Shows one axis as two, the second of size `inner`.
-View split(View view, int axis, const Dim& outer, const Dim& inner) {
-  view.shape[axis] = inner;
-  view.shape.insert(view.shape.begin() + axis, outer);
-  view.strides.insert(view.strides.begin() + axis, view.strides[axis] * inner);
-  return view;
-}
-
 // `operand` is the step's second input, reshaped to `view`, whose axes are listed for each of B's coordinates.
 void set_weights(const Task& task, Product& product, const View& view,
                  const std::vector<std::vector<int>>& axes) {
@@ -92,12 +84,12 @@ bool is_pointwise(const Window& window) {
 // Once the channels are split, a tensor's axes are image, group, channel and then the spatial ones.
 Access fused_access(const Task& task, const Conv& conv, bool shuffle, View view) {
   const int spatial = view.rank() - 2;
-  view = split(view, 1, conv.groups, floor_div(view.shape[1], conv.groups));
+  view = split_axis(view, 1, conv.groups, floor_div(view.shape[1], conv.groups));
   if (!shuffle) return task.access(view, {{1}, joined({0}, axes_from(3, 3 + spatial)), {2}});
   std::vector<int> rows{0};
   std::vector<int> columns;
   for (int i = 0; i < spatial; ++i) {
-    view = split(view, 3 + 2 * i, task.step.inputs[0].shape[2 + i], conv.window[i].size);
+    view = split_axis(view, 3 + 2 * i, task.step.inputs[0].shape[2 + i], conv.window[i].size);
     rows.push_back(3 + 2 * i);
     columns.push_back(4 + 2 * i);
   }
@@ -127,10 +119,10 @@ Product describe_conv(const Task& task, const Conv& conv) {
       product.taps *= conv.window[i].size;
     }
   }
-  product.a = task.access(split(input, 1, conv.groups, product.channels), a_axes);
+  product.a = task.access(split_axis(input, 1, conv.groups, product.channels), a_axes);
   for (const View& view : task.fused_views(2)) product.fused.push_back(fused_access(task, conv, shuffle, view));
 
-  const View b = split(weights, 0, conv.groups, floor_div(weights.shape[0], conv.groups));
+  const View b = split_axis(weights, 0, conv.groups, floor_div(weights.shape[0], conv.groups));
   if (shuffle) {
     set_weights(task, product, b, {{0}, joined(spatial, {2}), {1}});
   } else {

@@ -139,11 +139,7 @@ class CudaRunner final : public Runner {
   void report_fault() {
     const int fault = fault_.take();
     if (const std::exception_ptr failure = host_nodes_.take_failure()) std::rethrow_exception(failure);
-    if (fault == 0) return;
-    const Step& step = compiled_.program.steps.at(fault - 1);
-    if (const auto* require = step.as<Require>())
-      fail(require->code, "at {}: {}", step.label, require->complaint);
-    fail(ErrorCode::InvalidArgument, "{}: an index is out of range", step.label);
+    if (fault != 0) compiled_.throw_fault(fault);
   }
 
   static void* place_of(const View& port, const Frame& frame) {
@@ -265,6 +261,13 @@ const LoadedKernel& Compiled::kernel_for(size_t step, const Bindings& bindings) 
   if (general.empty()) fail(ErrorCode::Internal, "a step has no kernel for the sizes {}", to_text(bindings));
   return *std::ranges::min_element(general, {},
                                    [&](const LoadedKernel& kernel) { return kernel.cost(bindings); });
+}
+
+void Compiled::throw_fault(int fault) const {
+  const Step& step = program.steps.at(fault - 1);
+  if (const auto* require = step.as<Require>())
+    fail(require->code, "at {}: {}", step.label, require->complaint);
+  fail(ErrorCode::InvalidArgument, "{}: an index is out of range", step.label);
 }
 
 std::unique_ptr<Runner> make_runner(const Compiled& compiled) { return std::make_unique<CudaRunner>(compiled); }

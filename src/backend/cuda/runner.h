@@ -25,6 +25,8 @@ struct Compiled {
   /// A specialised kernel wherever the step's own sizes are those of a tuned shape, and else the cheapest
   /// general one. The step must have work.
   const LoadedKernel& kernel_for(size_t step, const Bindings& bindings) const;
+  /// For what a kernel left in the fault word.
+  [[noreturn]] void throw_fault(int fault) const;
 };
 
 /// The GPU must be current.

@@ -7,23 +7,6 @@
 
 // The prelude names the types that the tensor cores are fed, LeftElement and Element, and that of their Sum.
 
-struct Pixel {
-  int image;
-  int position[3];
-};
-
-KILN_DEVICE Pixel pixel_of(const Args& args, unsigned row) {
-  Pixel pixel;
-#pragma unroll
-  for (int axis = 2; axis >= 0; --axis) {
-    const unsigned outer = over_output_size(args, axis, row);
-    pixel.position[axis] = row - outer * output_size(args, axis);
-    row = outer;
-  }
-  pixel.image = row;
-  return pixel;
-}
-
 /// Asks for constant weights to be brought into the L2 cache, while the previous kernel still runs.
 KILN_DEVICE void prefetch_weights(const Args& args, int threads) {
   const char* weights = static_cast<const char*>(args.pointers[kWeightsPointer]);

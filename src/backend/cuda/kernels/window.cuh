@@ -25,3 +25,21 @@ KILN_DEVICE bool window_source(const Args& args, const int* out, int tap, int* i
   }
   return inside;
 }
+
+struct Pixel {
+  int image;
+  int position[3];
+};
+
+/// An output pixel, from its number in the batch.
+KILN_DEVICE Pixel pixel_of(const Args& args, unsigned row) {
+  Pixel pixel;
+#pragma unroll
+  for (int axis = 2; axis >= 0; --axis) {
+    const unsigned outer = over_output_size(args, axis, row);
+    pixel.position[axis] = row - outer * output_size(args, axis);
+    row = outer;
+  }
+  pixel.image = row;
+  return pixel;
+}
