@@ -14,6 +14,7 @@
 
 #include "core/float_mode.h"
 #include "core/os.h"
+#include "core/share_out.h"
 
 namespace kiln {
 namespace {
@@ -29,13 +30,6 @@ constexpr int64_t kMostShares = 64;
 
 thread_local int thread_limit = 0;
 thread_local bool inside_loop = false;
-
-struct InsideLoop {
-  ~InsideLoop() { inside_loop = was_inside; }
-
-  const StandardFloatMode mode;
-  const bool was_inside = std::exchange(inside_loop, true);
-};
 
 /// Where threads wait for a condition on atomics. Ringing costs nothing unless one has gone to sleep.
 class Bell {
@@ -77,33 +71,39 @@ class Bell {
   std::condition_variable rung_;
 };
 
-/// Each thread starts on its own share of the pieces, and then helps with the others'. So from one loop to the
+/// Each thread starts on its own share of the items, and then helps with the others'. So from one loop to the
 /// next it tends to meet the same part of a tensor, which its cache still holds.
 class Loop {
  public:
-  Loop(const std::function<void(int64_t, int64_t)>& body, int64_t count, int64_t piece, int64_t threads)
-      : body_(body), count_(count), piece_(piece), share_count_(std::min(threads, kMostShares)) {
-    const int64_t pieces = (count - 1) / piece + 1;
+  Loop(const std::function<void(const NextItem&)>& work, int64_t count, int64_t threads)
+      : work_(work), share_count_(std::min(threads, kMostShares)) {
     for (int64_t i = 0; i < share_count_; ++i) {
-      shares_[i].next.store(pieces * i / share_count_, std::memory_order_relaxed);
-      shares_[i].end = pieces * (i + 1) / share_count_;
+      shares_[i].next.store(count * i / share_count_, std::memory_order_relaxed);
+      shares_[i].end = count * (i + 1) / share_count_;
     }
   }
 
-  template <class BeforePiece>
-  void work(int64_t seat, const BeforePiece& before_piece) noexcept {
-    const InsideLoop inside;
-    try {
-      for (int64_t i = 0; i < share_count_; ++i) {
-        Share& share = shares_[(seat + i) % share_count_];
-        for (int64_t number = 0; share.next < share.end && !failed_ && (number = share.next++) < share.end;) {
-          before_piece();
-          body_(number * piece_, std::min((number + 1) * piece_, count_));
-        }
+  template <class BeforeItem>
+  void work(int64_t seat, const BeforeItem& before_item) noexcept {
+    const StandardFloatMode mode;
+    const bool was_inside = std::exchange(inside_loop, true);
+    int64_t emptied = 0;
+    const auto next = [&]() -> std::optional<int64_t> {
+      for (; emptied < share_count_ && !failed_; ++emptied) {
+        Share& share = shares_[(seat + emptied) % share_count_];
+        if (share.next >= share.end) continue;
+        before_item();
+        if (const int64_t item = share.next++; item < share.end) return item;
       }
+      return std::nullopt;
+    };
+    try {
+      before_item();
+      work_(std::cref(next));
     } catch (...) {
       if (!failed_.exchange(true)) error = std::current_exception();
     }
+    inside_loop = was_inside;
   }
 
   alignas(kCacheLine) std::atomic<int> workers{0};  ///< Those that have been offered the loop, and not left it.
@@ -116,9 +116,7 @@ class Loop {
   };
 
   std::array<Share, kMostShares> shares_;
-  const std::function<void(int64_t, int64_t)>& body_;
-  int64_t count_;
-  int64_t piece_;
+  const std::function<void(const NextItem&)>& work_;
   int64_t share_count_;
   std::atomic<bool> failed_{false};
 };
@@ -203,18 +201,26 @@ int thread_count() {
   return thread_limit > 0 ? std::min(thread_limit, core_count()) : core_count();
 }
 
+void share_out(int64_t count, int64_t grain, const std::function<void(const NextItem&)>& work) {
+  if (count <= 0) return;
+  const int64_t threads = std::min<int64_t>(thread_count(), (count - 1) / std::max<int64_t>(grain, 1) + 1);
+  Loop loop(work, count, threads);
+  if (threads == 1) {
+    loop.work(0, [] {});
+  } else {
+    Pool::instance().run(loop, threads - 1);
+  }
+  if (loop.error) std::rethrow_exception(loop.error);
+}
+
 void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
   if (count <= 0) return;
   const int64_t threads = thread_count();
-  const int64_t piece = std::max(grain, (count - 1) / (threads * kPiecesPerThread) + 1);
-  if (threads == 1 || piece >= count) {
-    const InsideLoop inside;
-    return body(0, count);
-  }
-  const int64_t used = std::min(threads, (count - 1) / piece + 1);
-  Loop loop(body, count, piece, used);
-  Pool::instance().run(loop, used - 1);
-  if (loop.error) std::rethrow_exception(loop.error);
+  const int64_t piece = threads == 1 ? count : std::max(grain, (count - 1) / (threads * kPiecesPerThread) + 1);
+  const auto work = [&](const NextItem& next) {
+    while (const auto number = next()) body(*number * piece, std::min((*number + 1) * piece, count));
+  };
+  share_out((count - 1) / piece + 1, 1, std::cref(work));
 }
 
 ThreadLimit::ThreadLimit(int threads) : previous_(std::exchange(thread_limit, threads)) {}

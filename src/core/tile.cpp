@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/thread_pool.h"
+#include "core/share_out.h"
 
 namespace kiln {
 namespace {
 
 constexpr int64_t kTilesPerThread = 32;
+constexpr int64_t kTilesPerItem = 8;
 constexpr int64_t kTransposeRows = 16;
 
 struct Axis {
@@ -97,12 +98,15 @@ void for_each_tile(std::span<const TensorView> views, const std::function<TileBo
   int64_t count = 1;
   for (const Axis& axis : axes) count *= axis.steps();
 
-  parallel_for(count, kTilesPerThread, [&](int64_t begin, int64_t end) {
+  share_out((count - 1) / kTilesPerItem + 1, kTilesPerThread / kTilesPerItem, [&](const NextItem& next) {
     const TileBody body = make_body();
     std::vector<Tile> tiles(views.size());
-    for (int64_t number = begin; number < end; ++number) {
-      locate(axes, views, number, tiles);
-      body(tiles);
+    while (const auto item = next()) {
+      for (int64_t number = *item * kTilesPerItem; number < std::min((*item + 1) * kTilesPerItem, count);
+           ++number) {
+        locate(axes, views, number, tiles);
+        body(tiles);
+      }
     }
   });
 }

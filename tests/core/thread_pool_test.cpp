@@ -6,6 +6,7 @@
 #include <latch>
 #include <thread>
 
+#include "core/share_out.h"
 #include "support/fails_with.h"
 
 namespace kiln {
@@ -60,6 +61,21 @@ TEST(ParallelFor, RethrowsAndStaysUsable) {
   EXPECT_THAT([&] { parallel_for(100, 1, last_fails); }, fails_with(ErrorCode::File, "the last piece"));
   EXPECT_EQ(thread_count(), core_count());
   expect_covered_once(100, 1);
+}
+
+TEST(ShareOut, GivesEachItemOnceAndSetsUpOnceForEachThread) {
+  for (const int64_t count : {0, 1, 2, 17, 1000}) {
+    for (const int64_t grain : {0, 1, 7, 5000}) {
+      std::vector<std::atomic<int>> visits(count);
+      std::atomic<int> calls = 0;
+      share_out(count, grain, [&](const NextItem& next) {
+        ++calls;
+        while (const auto item = next()) ++visits.at(*item);
+      });
+      EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), count);
+      EXPECT_LE(calls, std::min<int64_t>(count, count <= grain ? 1 : core_count()));
+    }
+  }
 }
 
 constexpr char kOwnThreads[] = "/proc/self/task";
