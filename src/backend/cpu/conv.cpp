@@ -105,7 +105,7 @@ struct DepthwiseForm {
     const int64_t channels = destination.columns();
     const host::SlidingAxis& width = sliding.axes[2];
     const bool has_threes = width.size == 3 && width.dilation == width.stride;
-    destination.fill(std::ssize(walk.taps()), [&](int64_t first, int64_t count, float* result) {
+    destination.fill_through(std::ssize(walk.taps()), [&](int64_t first, int64_t count, Finish result) {
       std::vector<const float*> pixels(walk.taps().size());
       std::vector<const float*> factors(walk.taps().size());
       walk.for_each_run(first, count, [&](const WindowWalk::Point& corner, const Slide& slide) {
@@ -119,7 +119,7 @@ struct DepthwiseForm {
         // Only a run of one pixel can have lost part of a row to the padding.
         (has_threes && slide.count > 1 ? simd.weigh_threes : simd.weigh)({pixels.data(), inside, channels},
                                                                          factors.data(), slide, result);
-        result += slide.count * channels;
+        result = moved_to(result, slide.count, 0);
       });
     });
   }

@@ -2,20 +2,21 @@
 
 #include <utility>
 
+#include "core/share_out.h"
 #include "core/thread_pool.h"
 
 namespace kiln::cpu {
 namespace {
 
-/// The second-level cache holds a block of the right-hand matrix, and the next as it arrives.
-constexpr int64_t kBlockWords = 32 << 10;
+/// A block of the right-hand matrix is this deep if it is Simd::columns wide, and may be wider if it is
+/// shallower. The second-level cache holds it, and the next as it arrives.
 constexpr int64_t kBlockDepth = 1024;
 constexpr int64_t kBlockRows = 256;
 constexpr int64_t kBlockColumns = 256;
 constexpr int64_t kBlockSegments = 16 << 10;
 /// About this many sums are made and then stored, while the first-level cache holds them.
 constexpr int64_t kStripSums = 1536;
-constexpr int64_t kBlocksPerThread = 6;
+constexpr int64_t kBlocksPerThread = 4;
 
 struct Blocking {
   int64_t rows;
@@ -29,19 +30,19 @@ Blocking choose_blocking(const Products& products, const PackedMatrices& right) 
   const Simd& simd = right.simd();
   const int64_t depth = even_piece(right.depth(), kBlockDepth, 16);
   const bool is_wide = right.columns() > products.rows;
-  int64_t rows = std::clamp(kBlockSegments / std::max<int64_t>(products.segments, 1), simd.rows, kBlockRows);
-  int64_t columns = std::min(kBlockColumns, kBlockWords / depth / simd.panel * simd.panel);
+  int64_t rows = std::clamp(kBlockSegments / std::max<int64_t>(products.segments, 1), Simd::kRows, kBlockRows);
+  int64_t columns = std::min(kBlockColumns, kBlockDepth / depth * simd.columns);
   const auto shrink = [&](int64_t& size, int64_t least, int64_t multiple) {
     const int64_t wanted = thread_count() == 1 ? 1 : thread_count() * kBlocksPerThread;
     while (size > least &&
            products.count * pieces(products.rows, rows) * pieces(right.columns(), columns) < wanted)
       size = round_up(size / 2, multiple);
   };
-  if (!is_wide) shrink(rows, 6 * simd.rows, simd.rows);
-  shrink(columns, simd.panel, simd.panel);
-  shrink(rows, 3 * simd.rows, simd.rows);
-  return {even_piece(products.rows, rows, simd.rows), even_piece(right.columns(), columns, simd.panel), depth,
-          is_wide};
+  if (!is_wide) shrink(rows, 6 * Simd::kRows, Simd::kRows);
+  shrink(columns, simd.columns, simd.columns);
+  shrink(rows, 3 * Simd::kRows, Simd::kRows);
+  return {even_piece(products.rows, rows, Simd::kRows), even_piece(right.columns(), columns, simd.columns),
+          depth, is_wide};
 }
 
 /// One thread's share of a gemm.
@@ -53,10 +54,12 @@ class BlockWorker {
         right_(right),
         blocking_(blocking),
         strip_(round_up(kStripSums / round_up(std::min(blocking.columns, right.columns()), right.simd().lanes),
-                        right.simd().rows)),
+                        Simd::kRows)),
         starts_(blocking.rows * products.segments),
         sums_((is_deep() ? blocking.rows : 2 * strip_) * blocking.columns),
-        writer_(destination) {}
+        destination_(destination) {
+    if (!destination.finish() || right.words() != Words::Floats) writer_.emplace(destination);
+  }
 
   void compute(int64_t product, Range rows, Range columns) {
     if (std::exchange(located_, {product, rows.first}) != std::pair(product, rows.first))
@@ -69,11 +72,16 @@ class BlockWorker {
       block = next;
     }
     const PackedMatrices::Block next{place.matrix, {}, {columns.end() < right_.columns() ? columns.end() : 0}};
+    if (!writer_) {
+      const Finish finish =
+          moved_to(*destination_.finish(), place.row + rows.first, place.column + columns.first);
+      return right_.multiply(left(rows), 0, block, next, sums(0, rows.count, columns), &finish);
+    }
     for (int64_t done = 0; done < rows.count;) {
-      const int64_t count = rows.count - done < strip_ + right_.simd().rows ? rows.count - done : strip_;
+      const int64_t count = rows.count - done < strip_ + Simd::kRows ? rows.count - done : strip_;
       const Tile strip = sums(is_deep() ? done : 0, count, columns);
       right_.multiply(left(rows), done, block, next, strip);
-      writer_.write(strip, place.row + rows.first + done, place.column + columns.first);
+      writer_->write(strip, place.row + rows.first + done, place.column + columns.first);
       done += count;
     }
   }
@@ -96,7 +104,8 @@ class BlockWorker {
   std::vector<const float*> starts_;
   std::pair<int64_t, int64_t> located_{-1, -1};  ///< The product and the first row that `starts_` is for.
   const Floats sums_;
-  Destination::Writer writer_;
+  const Destination& destination_;
+  std::optional<Destination::Writer> writer_;  ///< Unless the products finish their own sums.
 };
 
 }  // namespace
@@ -107,9 +116,10 @@ void gemm(const Products& products, const PackedMatrices& right, const Destinati
   const int row_axis = blocking.columns_first ? 2 : 1, column_axis = 3 - row_axis;
   if (blocking.columns_first) std::swap(grid[1], grid[2]);
   const int64_t block_cost = blocking.rows * blocking.columns * (right.depth() / 8 + 1);
-  parallel_for(element_count(grid), host::grain_for(block_cost), [&](int64_t begin, int64_t end) {
+  share_out(element_count(grid), host::grain_for(block_cost), [&](const NextItem& next) {
     BlockWorker worker(products, right, destination, blocking);
-    for (Odometer block(grid, begin); begin < end; ++begin, block.next()) {
+    while (const auto item = next()) {
+      const int64_t block[] = {*item / (grid[1] * grid[2]), *item / grid[2] % grid[1], *item % grid[2]};
       worker.compute(block[0], piece_of(products.rows, blocking.rows, block[row_axis]),
                      piece_of(right.columns(), blocking.columns, block[column_axis]));
     }

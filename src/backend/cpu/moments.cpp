@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "backend/cpu/kernel.h"
 #include "backend/cpu/reduction.h"
@@ -35,14 +36,42 @@ struct MomentLanes {
   }
 };
 
-/// `x` is not empty.
-Moments moments_of(const TensorView& x, const std::vector<int>& axes, const Simd& simd) {
+Moments moments_in_one_pass(const TensorView& x, const std::vector<int>& axes, const Simd& simd) {
   Extents shape = x.shape;
   for (const int axis : axes) shape[axis] = 1;
   const Moments moments{host::Dense<double>(shape), host::Dense<double>(shape),
                         x.size() / element_count(shape)};
   Reduction(x, moments.sums.view()).run(MomentLanes{simd, moments});
   return moments;
+}
+
+host::Dense<double> summed_along(const host::Dense<double>& parts, int axis) {
+  Extents shape = parts.shape();
+  const int64_t count = std::exchange(shape[axis], 1),
+                inner = host::count_between(shape, axis, std::ssize(shape));
+  const host::Dense<double> sums(shape);
+  const double* part = parts.data();
+  for (double *row = sums.data(), *end = row + sums.size(); row != end; row += inner) {
+    std::fill_n(row, inner, 0.0);
+    for (int64_t i = 0; i < count; ++i, part += inner) std::transform(row, row + inner, part, row, std::plus());
+  }
+  return sums;
+}
+
+/// `x` is not empty. A few long sums, as over a whole image, are made in parts that threads can share.
+Moments moments_of(const TensorView& x, std::vector<int> axes, const Simd& simd) {
+  constexpr int64_t kFewestTermsInPart = 32, kMostSumsInParts = 512;
+  int64_t terms = 1;
+  for (const int axis : axes) terms *= x.shape[axis];
+  const std::vector<int> order = outermost_first(x);
+  const auto outer = std::ranges::find_if(
+      order, [&](int axis) { return x.shape[axis] > 1 && std::ranges::count(axes, axis) > 0; });
+  if (outer == order.end() || terms / x.shape[*outer] < kFewestTermsInPart ||
+      x.size() / terms > kMostSumsInParts)
+    return moments_in_one_pass(x, axes, simd);
+  std::erase(axes, *outer);
+  const Moments parts = moments_in_one_pass(x, axes, simd);
+  return {summed_along(parts.sums, *outer), summed_along(parts.squares, *outer), terms};
 }
 
 void sum(const Reduce& op, const Operands& operands, const Simd& simd) {

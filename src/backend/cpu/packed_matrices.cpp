@@ -8,7 +8,8 @@ PackedMatrices::PackedMatrices(const TensorView& source, int batch_axes, const S
     : simd_(&simd), words_(words) {
   const std::vector before_last{source.rank() - 2};
   if (words == Words::Floats) {
-    pack(source, batch_axes);
+    const bool is_narrow = 2 * source.shape.back() <= simd.columns;
+    is_narrow&& source.shape.end()[-2] % 2 == 0 ? pack_twins(source, batch_axes) : pack(source, batch_axes);
   } else {
     pack(host::moved_last(right_words(host::moved_last(source, before_last), words), before_last), batch_axes);
   }
@@ -44,6 +45,22 @@ void PackedMatrices::pack(const TensorView& source, int batch_axes) {
   copy(TensorView{DType::F32, {}, {}, &zero}.broadcast_to(unused.shape), unused);
 }
 
+void PackedMatrices::pack_twins(const TensorView& source, int batch_axes) {
+  TensorView twins = source;
+  const int last_row_axis = source.rank() - 2;
+  twins.shape[last_row_axis] /= 2;
+  twins.strides[last_row_axis] *= 2;
+  twins.shape.push_back(2);
+  twins.strides.push_back(source.strides[last_row_axis]);
+  const Tensor interleaved(DType::F32, twins.shape);
+  copy(twins, interleaved.view());
+
+  twins.shape.pop_back();
+  twins.shape.back() *= 2;
+  pack({DType::F32, twins.shape, row_major_strides(twins.shape), interleaved.data()}, batch_axes);
+  together_ = 2;
+}
+
 void PackedMatrices::undo_raising() {
   const auto* levels = static_cast<const int8_t*>(panels_.data());
   first_sums_.reserve(panels_.size() / depth_);
@@ -58,11 +75,12 @@ void PackedMatrices::undo_raising() {
 }
 
 int64_t PackedMatrices::offset_of(const Block& block) const {
-  return (block.matrix * padded_columns_ + block.columns.first) * depth_ + block.depth.first * panel();
+  return (block.matrix * padded_columns_ + block.columns.first) * depth_ +
+         block.depth.first / together_ * panel();
 }
 
 void PackedMatrices::multiply(const LeftRows& a, int64_t first_row, const Block& block, const Block& next,
-                              const Tile& c) const {
+                              const Tile& c, const Finish* finish) const {
   PanelProduct product{.a = a,
                        .first_row = first_row,
                        .rows = c.rows,
@@ -74,7 +92,8 @@ void PackedMatrices::multiply(const LeftRows& a, int64_t first_row, const Block&
                        .c = static_cast<float*>(c.data),
                        .c_stride = c.row_stride,
                        .columns = block.columns.count,
-                       .keeps_integers = block.depth.end() < depth_ || c.dtype == DType::I32};
+                       .keeps_integers = block.depth.end() < depth() || c.dtype == DType::I32,
+                       .finish = finish};
   if (block.depth.first > 0) {
     product.addend = product.c;
     product.addend_stride = product.c_stride;
@@ -82,7 +101,7 @@ void PackedMatrices::multiply(const LeftRows& a, int64_t first_row, const Block&
     product.addend = first_sums_.data() + block.matrix * padded_columns_ + block.columns.first;
   }
   switch (words_) {
-    case Words::Floats: return simd_->multiply(product);
+    case Words::Floats: return (together_ == 2 ? simd_->multiply_twins : simd_->multiply)(product);
     case Words::Pairs: return simd_->multiply_pairs(product);
     default: return simd_->multiply_quads(product);
   }
@@ -92,8 +111,8 @@ void PackedMatrices::multiply(const Tile& a, int64_t matrix, const Tile& c) cons
   std::vector<const float*> starts(a.rows);
   for (int64_t row = 0; row < a.rows; ++row)
     starts[row] = static_cast<const float*>(a.data) + row * a.row_stride;
-  const Block whole{matrix, {0, depth_}, {0, columns_}};
-  multiply({starts.data(), a.rows, depth_}, 0, whole, whole, c);
+  const Block whole{matrix, {0, depth()}, {0, columns()}};
+  multiply({starts.data(), a.rows, depth()}, 0, whole, whole, c);
 }
 
 }  // namespace kiln::cpu

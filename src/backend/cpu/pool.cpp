@@ -9,28 +9,29 @@ void pool(const Pool& op, const Operands& operands, const Simd& simd) {
   const host::Sliding sliding(op.window, operands);
   const WindowWalk walk(sliding, x);
   const int64_t channels = x.shape.back();
-  const std::vector<float> ones(walk.taps().size(), 1);
+  const std::vector<float> ones(channels, 1);
+  const std::vector<const float*> weights(walk.taps().size(), ones.data());
 
   const Destination destination(host::moved_last(operands.output, {1}), simd);
   destination.fill(sliding.taps(), [&](int64_t first, int64_t count, float* results) {
-    const std::vector<WindowWalk::Point> corners = walk.corners(first, count);
     std::vector<const float*> pixels(walk.taps().size());
-    for (int64_t i = 0; i < count; ++i) {
+    walk.for_each_run(first, count, [&](const WindowWalk::Point& corner, const Slide& slide) {
       RowSet inside{pixels.data(), 0, channels};
       for (const WindowWalk::Point& tap : walk.taps()) {
-        if (const float* pixel = walk.at(corners[i], tap)) pixels[inside.count++] = pixel;
+        if (const float* pixel = walk.at(corner, tap)) pixels[inside.count++] = pixel;
       }
-      const std::span result(results + i * channels, channels);
       if (op.kind == Pool::Max) {
-        simd.greatest(inside, result.data());
-        continue;
+        simd.greatest(inside, slide, results);
+      } else {
+        simd.weigh(inside, weights.data(), slide, {results, channels});
+        const bool counts_padding = op.kind == Pool::PaddedAverage && inside.count < sliding.taps();
+        const int64_t divisor =
+            std::max<int64_t>(counts_padding ? sliding.padded_taps(first) : inside.count, 1);
+        for (float& sum : std::span(results, slide.count * channels)) sum /= static_cast<float>(divisor);
       }
-      simd.blend(inside, ones.data(), result.data());
-      const bool counts_padding = op.kind == Pool::PaddedAverage && inside.count < sliding.taps();
-      const int64_t divisor =
-          std::max<int64_t>(counts_padding ? sliding.padded_taps(first + i) : inside.count, 1);
-      for (float& sum : result) sum /= static_cast<float>(divisor);
-    }
+      first += slide.count;
+      results += slide.count * channels;
+    });
   });
 }
 

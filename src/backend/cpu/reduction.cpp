@@ -1,20 +1,6 @@
 #include "backend/cpu/reduction.h"
 
-#include <numeric>
-
 namespace kiln::cpu {
-namespace {
-
-std::vector<int> outermost_first(const TensorView& x) {
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int axis) {
-    return x.shape[axis] == 1 || x.strides[axis] == 0 ? INT64_MAX : std::abs(x.strides[axis]);
-  });
-  return order;
-}
-
-}  // namespace
 
 Reduction::Reduction(const TensorView& x, const TensorView& result) {
   const std::vector<int> order = outermost_first(x);

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/thread_pool.h"
+#include "core/share_out.h"
 
 namespace kiln::cpu {
 namespace {
@@ -35,9 +35,7 @@ void merge_row_axes(std::vector<TensorView>& views) {
 
 /// The output and its operands, in its memory order, with as many axes as they allow joined into the last.
 std::vector<TensorView> in_longest_rows(const TensorView& output, std::span<const TensorView> operands) {
-  std::vector<int> order(output.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](int axis) { return std::abs(output.strides[axis]); });
+  const std::vector<int> order = outermost_first(output);
   std::vector views{host::permuted(output, order)};
   for (const TensorView& operand : operands)
     views.push_back(host::permuted(operand.broadcast_to(output.shape), order));
@@ -62,6 +60,15 @@ Tile part_of(Tile tile, int64_t row, int64_t column, int64_t rows, int64_t colum
 
 }  // namespace
 
+std::vector<int> outermost_first(const TensorView& x) {
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int axis) {
+    return x.shape[axis] == 1 || x.strides[axis] == 0 ? INT64_MAX : std::abs(x.strides[axis]);
+  });
+  return order;
+}
+
 FloatView::FloatView(const TensorView& source, Layout layout) : TensorView(source) {
   const bool contiguous = rank() == 0 || shape.back() == 1 || strides.back() == 1;
   if (dtype == DType::F32 && (contiguous || layout == AnyStrides)) return;
@@ -85,6 +92,7 @@ Destination::Destination(std::vector<TensorView> views, Expr epilogue, const Sim
     : views_(std::move(views)), has_epilogue_(!epilogue.empty()), epilogue_(std::move(epilogue)), simd_(simd) {
   if (epilogue_.empty()) epilogue_.append({.fn = Fn::Operand, .type = DType::F32});
   merge_row_axes(views_);
+  if (views_[0].rank() == 2) finish_ = as_finish(epilogue_, first_rows());
 }
 
 std::vector<Tile> Destination::first_rows() const {
@@ -148,24 +156,27 @@ void Destination::Writer::interpret_run() {
 }
 
 void Destination::fill(int64_t operations, const RowsBody& body) const {
+  fill_blocks(operations, !has_epilogue_ && finish_ && finish_->stride == columns(),
+              [&](int64_t first, int64_t count, const Finish& result) { body(first, count, result.output); });
+}
+
+void Destination::fill_through(int64_t operations, const FinishBody& body) const {
+  fill_blocks(operations, finish_.has_value(), body);
+}
+
+void Destination::fill_blocks(int64_t operations, bool is_direct, const FinishBody& body) const {
   const int64_t length = columns();
+  const int64_t grain = host::grain_for(length * operations / 4);
   const int64_t block_rows =
-      std::max(kBlockElements / length, views_[0].strides.back() == 1 ? 1 : kTransposeRows);
-  const Tile output = first_rows()[0];
-  const bool is_direct = !has_epilogue_ && views_[0].rank() == 2 && output.dtype == DType::F32 &&
-                         output.column_stride == 1 && output.row_stride == length;
-  parallel_for(rows(), host::grain_for(length * operations / 4), [&](int64_t begin, int64_t end) {
-    if (is_direct) {
-      for (int64_t first = begin; first < end; first += block_rows)
-        body(first, std::min(block_rows, end - first), static_cast<float*>(output.data) + first * length);
-      return;
-    }
-    const Floats block(std::min(block_rows, end - begin) * length);
-    Writer writer(*this);
-    for (int64_t first = begin; first < end; first += block_rows) {
-      const int64_t count = std::min(block_rows, end - first);
-      body(first, count, block.data());
-      writer.write({DType::F32, block.data(), count, length, length}, first, 0);
+      std::max(std::min(kBlockElements / length, grain), views_[0].strides.back() == 1 ? 1 : kTransposeRows);
+  share_out(pieces(rows(), block_rows), pieces(grain, block_rows), [&, all = rows()](const NextItem& next) {
+    const Floats block(is_direct ? 0 : std::min(block_rows, all) * length);
+    std::optional<Writer> writer;
+    if (!is_direct) writer.emplace(*this);
+    while (const auto number = next()) {
+      const Range some = piece_of(all, block_rows, *number);
+      body(some.first, some.count, writer ? Finish{block.data(), length} : moved_to(*finish_, some.first, 0));
+      if (writer) writer->write({DType::F32, block.data(), some.count, length, length}, some.first, 0);
     }
   });
 }
@@ -181,18 +192,16 @@ void apply_formula(const Expr& expr, std::span<const TensorView> operands, const
 
   const int64_t rows = destination.rows(), columns = destination.columns();
   const int64_t width = std::min(columns, kBlockElements), across = pieces(columns, width);
-  const int64_t height =
-      width < kBlockElements / simd.rows ? round_up(kBlockElements / width, simd.rows) : kBlockElements / width;
-  parallel_for(
-      pieces(rows, height) * across, host::grain_for(height * width * 2), [&](int64_t begin, int64_t end) {
-        Destination::Writer writer(destination);
-        for (int64_t block = begin; block < end; ++block) {
-          const int64_t row = block / across * height, column = block % across * width;
-          writer.write(
-              {DType::F32, output.data, std::min(height, rows - row), std::min(width, columns - column), 0},
-              row, column);
-        }
-      });
+  const int64_t height = width < kBlockElements / Simd::kRows ? round_up(kBlockElements / width, Simd::kRows)
+                                                              : kBlockElements / width;
+  share_out(pieces(rows, height) * across, host::grain_for(height * width), [&](const NextItem& next) {
+    Destination::Writer writer(destination);
+    while (const auto block = next()) {
+      const Range down = piece_of(rows, height, *block / across),
+                  along = piece_of(columns, width, *block % across);
+      writer.write({DType::F32, output.data, down.count, along.count}, down.first, along.first);
+    }
+  });
 }
 
 }  // namespace kiln::cpu

@@ -1,6 +1,7 @@
 // The CPU's kernels compute rows of floats. These are the ways in and out.
 #pragma once
 
+#include "backend/cpu/finish.h"
 #include "backend/cpu/vector_formula.h"
 #include "core/memory.h"
 #include "ops/host.h"
@@ -30,6 +31,9 @@ struct Range {
 constexpr Range piece_of(int64_t count, int64_t size, int64_t number) {
   return {number * size, std::min(size, count - number * size)};
 }
+
+/// The axes in memory order, after those along which nothing moves.
+std::vector<int> outermost_first(const TensorView& x);
 
 /// An operand as FP32. It is copied only if it has another type, or is not laid out as needed.
 struct FloatView : TensorView {
@@ -82,6 +86,9 @@ class Destination {
   int64_t rows() const { return views_[0].size() / columns(); }
   int64_t columns() const { return views_[0].shape.back(); }
 
+  /// The epilogue and the output, if they are simple enough for a kernel to do without a Writer.
+  const std::optional<Finish>& finish() const { return finish_; }
+
   /// For one thread.
   class Writer {
    public:
@@ -104,17 +111,22 @@ class Destination {
   using RowsBody = std::function<void(int64_t first, int64_t count, float* result)>;
   /// Fills the destination on many threads. An element takes about `operations`.
   void fill(int64_t operations, const RowsBody& body) const;
+  /// The same for a body that stores through a Finish, and may store a row twice.
+  using FinishBody = std::function<void(int64_t first, int64_t count, const Finish& result)>;
+  void fill_through(int64_t operations, const FinishBody& body) const;
 
  private:
   friend void apply_formula(const Expr&, std::span<const TensorView>, const TensorView&, const Simd&);
 
   /// The output's first row, and then that of each of the epilogue's operands.
   std::vector<Tile> first_rows() const;
+  void fill_blocks(int64_t operations, bool is_direct, const FinishBody& body) const;
 
   std::vector<TensorView> views_;
   bool has_epilogue_;
   Expr epilogue_;
   const Simd& simd_;
+  std::optional<Finish> finish_;
 };
 
 /// evaluate_expr, as quickly as the formula and the layout allow.

@@ -43,15 +43,15 @@ struct Blend {
     count = 1;
   }
 
-  /// Replaces each row with its `length` neighbours on one more axis.
-  void spread(const scalar::Taps& taps, int length, int64_t stride) {
+  /// Takes the `length` neighbours, on one more axis, of each row of `from`, which may be this.
+  void spread(const Blend& from, const scalar::Taps& taps, int length, int64_t stride) {
     for (int tap = length - 1; tap >= 0; --tap) {
-      for (int64_t i = 0; i < count; ++i) {
-        rows[tap * count + i] = rows[i] + taps.index[tap] * stride;
-        factors[tap * count + i] = factors[i] * taps.weight[tap];
+      for (int64_t i = 0; i < from.count; ++i) {
+        rows[tap * from.count + i] = from.rows[i] + taps.index[tap] * stride;
+        factors[tap * from.count + i] = from.factors[i] * taps.weight[tap];
       }
     }
-    count *= length;
+    count = from.count * length;
   }
 };
 
@@ -73,16 +73,19 @@ void resize(const Resize& op, const Operands& operands, const Simd& simd) {
 
   Destination(output, simd).fill(4 * taps, [&](int64_t first, int64_t count, float* result) {
     Odometer pixel(std::span(output.shape).first(output.rank() - 1), first);
-    Blend blend;
-    for (int64_t row = 0; row < count; ++row, pixel.next()) {
-      blend.start(x.floats() + pixel.offset(origin_strides.data()));
-      for (size_t i = 0, axis = first_resized; i < tables.size(); ++i, ++axis) {
-        blend.spread(tables[i][pixel[axis]], taps, x.strides[axis]);
+    const size_t last = tables.size() - 1, last_axis = first_resized + last;
+    Blend outer{}, blend{};
+    for (int64_t row = 0; row < count; ++row, pixel.next(), result += length) {
+      if (row == 0 || pixel[last_axis] == 0) {
+        outer.start(x.floats() + pixel.offset(origin_strides.data()));
+        for (size_t i = 0, axis = first_resized; i < last; ++i, ++axis)
+          outer.spread(outer, tables[i][pixel[axis]], taps, x.strides[axis]);
       }
+      blend.spread(outer, tables[last][pixel[last_axis]], taps, x.strides[last_axis]);
       if (blend.count == 1) {
-        std::copy_n(blend.rows[0], length, result + row * length);
+        std::copy_n(blend.rows[0], length, result);
       } else {
-        simd.blend({blend.rows, blend.count, length}, blend.factors, result + row * length);
+        simd.blend({blend.rows, blend.count, length}, blend.factors, result);
       }
     }
   });
@@ -125,7 +128,7 @@ void pad(const Pad& op, const Operands& operands) {
 
 std::optional<Kernel> resize_kernel(const KernelRequest& request) {
   const auto* op = request.step.as<Resize>();
-  if (op && op->axes.size() > kMostResizedAxes) return std::nullopt;
+  if (op && (op->axes.empty() || op->axes.size() > kMostResizedAxes)) return std::nullopt;
   return float_kernel<Resize>(request, "resize", resize);
 }
 

@@ -1,6 +1,7 @@
 // The innermost loops, compiled once for each instruction set. All else in this folder is portable.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -14,6 +15,18 @@ struct LeftRows {
   const float* const* starts;  ///< Of each row's first segment, then of each row's second, and so on.
   int64_t rows;
   int64_t segment_length;
+};
+
+/// The commonest epilogues, which a kernel applies as it stores its sums: it adds a bias and then a residual,
+/// where there are any, and clamps. A NaN passes.
+struct Finish {
+  float* output = nullptr;
+  int64_t stride = 0;
+  const float* bias = nullptr;  ///< One row for all.
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;
+  float lowest = -INFINITY;
+  float highest = INFINITY;
 };
 
 /// Some rows of c = a b, or of c += a b. b is cut into panels, with a row of Simd::panel words for each of a's
@@ -33,7 +46,8 @@ struct PanelProduct {
   int64_t columns;
   const float* addend;  ///< Null, `c`, or one row for all.
   int64_t addend_stride;
-  bool keeps_integers;  ///< Sums of levels stay int32, as those of `addend` are, and may wrap around.
+  bool keeps_integers;   ///< Sums of levels stay int32, as those of `addend` are, and may wrap around.
+  const Finish* finish;  ///< If there is one, sums of floats go through it instead of to `c`.
 };
 
 /// Where a formula finds an operand, or keeps a value. All in bytes.
@@ -99,13 +113,19 @@ struct Simd {
   /// The most vectors that a formula works on at a time.
   static constexpr int64_t kFormulaVectors = 16;
   static constexpr int64_t kMostLanes = 16;
+  /// Products and formulas are quickest with a multiple of this many rows. Six rows of sums, with a row of b
+  /// and one word of a, nearly fill the vector registers.
+  static constexpr int64_t kRows = 6;
 
   const char* name;
   int64_t lanes;
-  int64_t panel;  ///< Columns in a panel of a packed matrix.
-  int64_t rows;   ///< Products and formulas are quickest with a multiple of this many.
+  int64_t panel;    ///< Columns in a panel of a packed matrix.
+  int64_t columns;  ///< Products are quickest with a multiple of this many, which is one or two panels.
 
   Multiply multiply;
+  /// The same with half the loads of a, where b has at most `columns` / 2. Two of b's rows are interleaved in
+  /// each row of its panels, and the segments of a have an even length.
+  Multiply multiply_twins;
   /// The same where each word of a and b is two int16.
   Multiply multiply_pairs;
   /// The same for four uint8 in a and four int8 in b. Null unless the processor does that without saturating.
@@ -119,13 +139,15 @@ struct Simd {
   /// Turns bytes into int16.
   void (*widen)(const void* bytes, int64_t count, bool is_signed, int16_t* result);
 
-  /// Sums the rows, each times a row of weights. The results of a slide follow each other.
-  void (*weigh)(const RowSet& set, const float* const* weights, const Slide& slide, float* result);
+  /// Sums the rows, each times a row of weights. Each place of a slide makes a row of the result, and may
+  /// do so twice.
+  void (*weigh)(const RowSet& set, const float* const* weights, const Slide& slide, const Finish& result);
   /// The same where the rows come in threes, each a step from the last, so that neighbours can share loads.
-  void (*weigh_threes)(const RowSet& set, const float* const* weights, const Slide& slide, float* result);
+  void (*weigh_threes)(const RowSet& set, const float* const* weights, const Slide& slide,
+                       const Finish& result);
   /// Sums the rows, each times a factor.
   void (*blend)(const RowSet& set, const float* factors, float* result);
-  void (*greatest)(const RowSet& set, float* result);
+  void (*greatest)(const RowSet& set, const Slide& slide, float* result);
 
   /// The greatest element; minus infinity for none.
   float (*highest)(const float* x, int64_t count);

@@ -17,9 +17,7 @@ struct SimdLanes {
   using Integers = xsimd::batch<int32_t, Arch>;
   using Shorts = xsimd::batch<int16_t, Arch>;
   static constexpr int64_t kLanes = Vector::size;
-  /// Six rows of two vectors, with the two of b and one of a, fill 15 of x86's 16 vector registers. More than
-  /// eight could evict each other from the first-level cache.
-  static constexpr int kRows = kLanes == 16 ? 8 : 6;
+  static constexpr int kRows = Simd::kRows;
 
   static Vector load(const float* from) { return Vector::load_unaligned(from); }
 

@@ -23,8 +23,9 @@ class SimdLoops : SimdLanes<Arch> {
     return {.name = name,
             .lanes = kLanes,
             .panel = Products::kPanel,
-            .rows = Lanes::kRows,
+            .columns = Products::kMostVectors * kLanes,
             .multiply = Products::template multiply<typename Products::OfFloats>,
+            .multiply_twins = Products::template multiply<typename Products::OfTwins>,
             .multiply_pairs = Products::template multiply<typename Products::OfPairs>,
             .multiply_quads = multiply_quads,
             .small_tiles = Winograd::template on_floats<2>(),
@@ -65,11 +66,23 @@ class SimdLoops : SimdLanes<Arch> {
     });
   }
 
-  static void greatest(const RowSet& set, float* result) {
-    fill_row(result, set.length, [=](const auto& read) {
-      Vector best(-INFINITY);
-      for (int64_t i = 0; i < set.count; ++i) best = max(best, read(set.rows[i]));
-      return best;
+  static void greatest(const RowSet& set, const Slide& slide, float* result) {
+    constexpr int kTogether = 4;
+    int64_t done = 0;
+    for (; done + kTogether <= slide.count; done += kTogether)
+      greatest_together<kTogether>(set, done, slide.step, result);
+    for (; done < slide.count; ++done) greatest_together<1>(set, done, slide.step, result);
+  }
+
+  template <int Count>
+  static void greatest_together(const RowSet set, int64_t first, int64_t step, float* result) {
+    Lanes::for_each_vector(set.length, [=](const auto& read, const auto& write) {
+      Vector best[Count];
+      for (Vector& value : best) value = Vector(-INFINITY);
+      for (int64_t row = 0; row < set.count; ++row) {
+        for (int i = 0; i < Count; ++i) best[i] = max(best[i], read(set.rows[row] + (first + i) * step));
+      }
+      for (int i = 0; i < Count; ++i) write(result + (first + i) * set.length, best[i]);
     });
   }
 
@@ -121,36 +134,77 @@ class SimdLoops : SimdLanes<Arch> {
   static Vector neg(Vector x) { return x * -1.0F; }
   static Vector abs(Vector x) { return xsimd::abs(x); }
   static Vector sqrt(Vector x) { return xsimd::sqrt(x); }
-  /// Within 2 units in the last place, but zero below -87.7 and infinity above 88.4.
-  static Vector exp(Vector x) {
+  /// Within 2 units in the last place, but zero below -87.7 and infinity above 88.4. Its steps wait for each
+  /// other, so several vectors take turns.
+  template <int Count>
+  static void exp(Vector (&x)[Count]) {
     constexpr float kRounder = 0x1.8p23F + 127;
-    x = Lanes::at_least(-88.0F, Lanes::at_most(89.0F, x));
+    Vector biased[Count], series[Count];
+    const auto each = [](const auto& step) {
+#pragma GCC unroll 4
+      for (int i = 0; i < Count; ++i) step(i);
+    };
+    each([&](int i) { x[i] = Lanes::at_least(-88.0F, Lanes::at_most(89.0F, x[i])); });
     // The low bits of this are the exponent of the nearest power of two.
-    const Vector biased = xsimd::fma(x, Vector(1.44269504F), Vector(kRounder));
-    const Vector whole = biased - kRounder;
-    const Vector rest = xsimd::fma(whole, Vector(2.12194440e-4F), xsimd::fma(whole, Vector(-0.693359375F), x));
-    Vector series(0.00138637388F);
+    each([&](int i) { biased[i] = xsimd::fma(x[i], Vector(1.44269504F), Vector(kRounder)); });
+    each([&](int i) {
+      const Vector whole = biased[i] - kRounder;
+      x[i] = xsimd::fma(whole, Vector(2.12194440e-4F), xsimd::fma(whole, Vector(-0.693359375F), x[i]));
+      series[i] = Vector(0.00138637388F);
+    });
 #pragma GCC unroll 6
-    for (const float term : {0.00836754389F, 0.0416672399F, 0.166665335F, 0.5F, 1.0F, 1.0F})
-      series = xsimd::fma(series, rest, Vector(term));
-    return series * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(biased) << 23);
+    for (const float term : {0.00836754389F, 0.0416672399F, 0.166665335F, 0.5F, 1.0F, 1.0F}) {
+      each([&](int i) {
+        series[i] = xsimd::fma(series[i], x[i], Vector(term));
+#ifdef __SSE2__
+        // Otherwise the compiler finishes one vector before it starts the next.
+        asm volatile("" : "+v"(series[i].data));
+#endif
+      });
+    }
+    each([&](int i) {
+      x[i] = series[i] * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(biased[i]) << 23);
+    });
+  }
+  static Vector exp(Vector x) {
+    Vector one[] = {x};
+    exp(one);
+    return one[0];
   }
   static Vector erf(Vector x) { return xsimd::select(x != x, x, xsimd::erf(x)); }
   static Vector tanh(Vector x) { return xsimd::tanh(x); }
   static Vector round(Vector x) { return xsimd::nearbyint(x); }
-  static Vector sigmoid(Vector x) { return 1.0F / (1.0F + exp(-x)); }
-  static Vector silu(Vector x) { return x / (1.0F + exp(-x)); }
+
+  static Vector gelu_tanh_exponent(Vector x) { return -1.59576912F * (x + 0.044715F * x * x * x); }
+  static Vector gelu_exponent(Vector x) { return -0.5F * x * x; }
+  // These are given x and the exponential of a function of it.
+  static Vector sigmoid(Vector, Vector power) { return 1.0F / (1.0F + power); }
+  static Vector gated(Vector x, Vector power) { return x / (1.0F + power); }
   /// The normal distribution's tail is Abramowitz and Stegun's 7.1.26, which is within FP32's rounding of 1.
-  static Vector gelu(Vector x) {
+  static Vector gelu(Vector x, Vector power) {
     const Vector t = 1.0F / xsimd::fma(xsimd::abs(x), Vector(0.3275911F * 0.70710678F), Vector(1.0F));
     Vector series(1.061405429F / 2);
 #pragma GCC unroll 4
     for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F})
       series = xsimd::fma(series, t, Vector(term / 2));
-    const Vector tail = series * t * exp(-0.5F * x * x);
+    const Vector tail = series * t * power;
     return x * xsimd::select(x < Vector(0.0F), tail, 1.0F - tail);
   }
-  static Vector gelu_tanh(Vector x) { return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x)); }
+
+  template <Vector (*Exponent)(Vector), Vector (*Function)(Vector, Vector)>
+  [[gnu::flatten]] static void with_exp(const void* const* args, void* result, int64_t count) {
+    constexpr int kTogether = 4;
+    const auto* x = static_cast<const float*>(args[0]);
+    auto* y = static_cast<float*>(result);
+    for (; count >= kTogether * kLanes; count -= kTogether * kLanes) {
+      Vector powers[kTogether];
+      for (int i = 0; i < kTogether; ++i) powers[i] = Exponent(load(x + i * kLanes));
+      exp(powers);
+      for (int i = 0; i < kTogether; ++i, x += kLanes, y += kLanes)
+        Function(load(x), powers[i]).store_unaligned(y);
+    }
+    fill_row(y, count, [=](const auto& read) { return Function(read(x), exp(Exponent(read(x)))); });
+  }
 
   template <Vector (*Function)(Vector)>
   [[gnu::flatten]] static void unary(const void* const* args, void* result, int64_t count) {
@@ -180,10 +234,10 @@ class SimdLoops : SimdLanes<Arch> {
       case Fn::Erf: return unary<erf>;
       case Fn::Tanh: return unary<tanh>;
       case Fn::Round: return unary<round>;
-      case Fn::Sigmoid: return unary<sigmoid>;
-      case Fn::Silu: return unary<silu>;
-      case Fn::Gelu: return unary<gelu>;
-      case Fn::GeluTanh: return unary<gelu_tanh>;
+      case Fn::Sigmoid: return with_exp<neg, sigmoid>;
+      case Fn::Silu: return with_exp<neg, gated>;
+      case Fn::Gelu: return with_exp<gelu_exponent, gelu>;
+      case Fn::GeluTanh: return with_exp<gelu_tanh_exponent, gated>;
       default: return nullptr;
     }
   }

@@ -1,9 +1,10 @@
 // Softmax, alone and between attention's two products.
 #include <cmath>
+#include <numeric>
 
 #include "backend/cpu/kernel.h"
 #include "backend/cpu/packed_matrices.h"
-#include "core/thread_pool.h"
+#include "core/share_out.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 /// Attention keeps the scores of this many queries at a time.
 constexpr int64_t kBlockQueries = 48;
+constexpr int64_t kFewestInVector = 8;
 
 void softmax_row(const float* x, int64_t length, float highest, bool log, float* result, const Simd& simd) {
   const float total = simd.exponentials(x, length, highest, result);
@@ -19,12 +21,32 @@ void softmax_row(const float* x, int64_t length, float highest, bool log, float*
   for (int64_t i = 0; i < length; ++i) result[i] = log ? x[i] - highest - correction : result[i] * correction;
 }
 
-void softmax(const Softmax& op, const Operands& operands, const Simd& simd) {
-  const FloatView x(host::moved_last(operands.inputs[0], {op.axis}), FloatView::ContiguousRows);
+/// Rows too short to fill a vector take their exponentials together.
+void softmax_short_rows(const FloatView& x, Odometer row, int64_t count, float* result, const Simd& simd) {
   const int64_t length = x.shape.back();
-  const Destination destination(host::moved_last(operands.output, {op.axis}), simd);
+  float* const end = result + count * length;
+  for (float* to = result; to != end; to += length, row.next()) {
+    const float* from = x.floats() + row.offset(x.strides.data());
+    float highest = from[0];
+    for (int64_t i = 1; i < length; ++i) highest = std::max(highest, from[i]);
+    for (int64_t i = 0; i < length; ++i) to[i] = from[i] - highest;
+  }
+  simd.exponentials(result, count * length, 0, result);
+  for (float* to = result; to != end; to += length) {
+    const float correction = 1 / std::accumulate(to, to + length, 0.0F);
+    for (int64_t i = 0; i < length; ++i) to[i] *= correction;
+  }
+}
+
+void softmax(const Softmax& op, const Operands& operands, const Simd& simd) {
+  std::vector<int> order = outermost_first(operands.inputs[0]);
+  std::ranges::stable_partition(order, [&](int axis) { return axis != op.axis; });
+  const FloatView x(host::permuted(operands.inputs[0], order), FloatView::ContiguousRows);
+  const int64_t length = x.shape.back();
+  const Destination destination(host::permuted(operands.output, order), simd);
   destination.fill(16, [&](int64_t first, int64_t count, float* result) {
     Odometer row(std::span(x.shape).first(x.rank() - 1), first);
+    if (length < kFewestInVector && !op.log) return softmax_short_rows(x, row, count, result, simd);
     for (int64_t i = 0; i < count; ++i, row.next()) {
       const float* from = x.floats() + row.offset(x.strides.data());
       softmax_row(from, length, simd.highest(from, length), op.log, result + i * length, simd);
@@ -55,13 +77,13 @@ class AttentionRun {
     const int64_t score_stride = round_up(keys_.columns(), simd_.panel);
     const int64_t sum_stride = round_up(values_.columns(), simd_.panel);
     const int64_t cost = std::min(length, kBlockQueries) * score_stride * 8;
-    parallel_for(destination_.rows() / length * blocks, host::grain_for(cost), [&](int64_t begin, int64_t end) {
+    share_out(destination_.rows() / length * blocks, host::grain_for(cost), [&](const NextItem& next) {
       const Floats scores(kBlockQueries * score_stride);
       const Floats sums(kBlockQueries * sum_stride);
       Destination::Writer writer(destination_);
-      for (int64_t block = begin; block < end; ++block) {
-        const int64_t head = block / blocks;
-        const int64_t query = block % blocks * kBlockQueries;
+      while (const auto block = next()) {
+        const int64_t head = *block / blocks;
+        const int64_t query = *block % blocks * kBlockQueries;
         const int64_t rows = std::min(kBlockQueries, length - query);
         const Tile weights{DType::F32, scores.data(), rows, keys_.columns(), score_stride};
         const Tile result{DType::F32, sums.data(), rows, values_.columns(), sum_stride};

@@ -1,5 +1,7 @@
 #include "backend/cpu/window_input.h"
 
+#include "core/thread_pool.h"
+
 namespace kiln::cpu {
 namespace {
 
@@ -10,9 +12,40 @@ Range reach_of(const host::SlidingAxis& axis) {
   return {first, last - first + (axis.out - 1) * axis.stride + 1};
 }
 
-void fill_with_zeros(const TensorView& view) {
-  float zero = 0;
-  copy(TensorView{view.dtype, {}, {}, &zero}.broadcast_to(view.shape), view);
+void copy_pixels(const float* __restrict from, int64_t pixel_stride, int64_t channel_stride, int64_t pixels,
+                 int64_t channels, float* __restrict to) {
+  for (int64_t i = 0; i < pixels; ++i) {
+    for (int64_t c = 0; c < channels; ++c) to[i * channels + c] = from[i * pixel_stride + c * channel_stride];
+  }
+}
+
+/// Fills the dense `padded` with the part of `x` from `corner` on, and with zeros where that is outside it.
+void copy_padded(const FloatView& x, const Extents& corner, const TensorView& padded) {
+  const int along = x.rank() - 2;
+  const int64_t channels = x.shape.back(), length = padded.shape[along] * channels;
+  const int64_t before = std::clamp<int64_t>(-corner[along], 0, padded.shape[along]);
+  const int64_t first = std::clamp<int64_t>(corner[along], 0, x.shape[along]);
+  const int64_t count = std::min(x.shape[along] - first, padded.shape[along] - before);
+  parallel_for(padded.size() / length, host::grain_for(length), [&](int64_t begin, int64_t end) {
+    for (Odometer row(std::span(padded.shape).first(along), begin); begin < end; ++begin, row.next()) {
+      float* const to = static_cast<float*>(padded.data) + begin * length;
+      int64_t offset = first * x.strides[along], inside = count;
+      for (int axis = 0; axis < along; ++axis) {
+        const int64_t place = corner[axis] + row[axis];
+        if (place < 0 || place >= x.shape[axis]) inside = 0;
+        offset += place * x.strides[axis];
+      }
+      std::fill_n(to, before * channels, 0.0F);
+      std::fill(to + (before + inside) * channels, to + length, 0.0F);
+      if (inside == 0) continue;
+      const auto copy_with = [&](int64_t pixel_stride, int64_t known_channels) {
+        copy_pixels(x.floats() + offset, pixel_stride, x.strides.back(), inside, known_channels,
+                    to + before * channels);
+      };
+      // With constants, the compiler vectorises the usual case of three planes.
+      x.strides[along] == 1 && channels == 3 ? copy_with(1, 3) : copy_with(x.strides[along], channels);
+    }
+  });
 }
 
 }  // namespace
@@ -23,13 +56,14 @@ WindowInput window_input(const TensorView& x, const host::Sliding& sliding, int6
   constexpr double kMostGrowth = 4;
   const int spatial = x.rank() - 2;
   host::Sliding inside = sliding;
-  Extents shape = x.shape;
+  Extents shape = x.shape, corner(x.rank());
   double growth = 1;
   for (int i = 0; i < spatial; ++i) {
     host::SlidingAxis& axis = inside.axes[3 - spatial + i];
     const Range reach = reach_of(axis);
     growth *= static_cast<double>(reach.count) / static_cast<double>(std::max<int64_t>(axis.in, 1));
     shape[i + 1] = axis.in = reach.count;
+    corner[i + 1] = reach.first;
     axis.pad_before += reach.first;
   }
   const host::SlidingAxis& width = sliding.axes[2];
@@ -38,19 +72,7 @@ WindowInput window_input(const TensorView& x, const host::Sliding& sliding, int6
     return {left_words(x, words, simd), sliding};
 
   const Tensor padded(DType::F32, shape);
-  TensorView from = x, to = padded.view();
-  for (int i = 0; i < spatial; ++i) {
-    const host::SlidingAxis& axis = sliding.axes[3 - spatial + i];
-    const Range reach = reach_of(axis);
-    const int64_t before = std::clamp<int64_t>(-reach.first, 0, reach.count);
-    const int64_t first = std::clamp<int64_t>(reach.first, 0, axis.in);
-    const int64_t count = std::min(axis.in - first, reach.count - before);
-    fill_with_zeros(host::sliced(to, i + 1, 0, before));
-    fill_with_zeros(host::sliced(to, i + 1, before + count, reach.count - before - count));
-    from = host::sliced(from, i + 1, first, count);
-    to = host::sliced(to, i + 1, before, count);
-  }
-  copy(from, to);
+  if (padded.size() > 0) copy_padded({x, FloatView::AnyStrides}, corner, padded.view());
   inside.axes[2].size = 1;
   return {FloatView(padded.view(), padded), inside};
 }

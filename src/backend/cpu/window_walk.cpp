@@ -25,22 +25,14 @@ WindowWalk::Point WindowWalk::corner_of(const Odometer& pixel) const {
   return point(pixel[0], {depth.source(pixel[1], 0), height.source(pixel[2], 0), width.source(pixel[3], 0)});
 }
 
-std::vector<WindowWalk::Point> WindowWalk::corners(int64_t first, int64_t count) const {
-  std::vector<Point> result(count);
-  Odometer pixel(pixels_, first);
-  for (Point& corner : result) {
-    corner = corner_of(pixel);
-    pixel.next();
-  }
-  return result;
-}
-
 void WindowWalk::locate(Range pixels, int64_t channel, const float* padding, const float** starts) const {
   for_each_run(pixels.first, pixels.count, [&](const Point& corner, const Slide slide) {
     const float** to = starts;
     for (const Point& tap : taps_) {
       const float* const first = at(corner, tap);
-      for (int64_t i = 0; i < slide.count; ++i) to[i] = first ? first + channel + i * slide.step : padding;
+      const float* const start = first ? first + channel : padding;
+      const int64_t step = first ? slide.step : 0;
+      for (int64_t i = 0; i < slide.count; ++i) to[i] = start + i * step;
       to += pixels.count;
     }
     starts += slide.count;

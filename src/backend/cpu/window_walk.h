@@ -18,10 +18,9 @@ class WindowWalk {
 
   /// The step from a window's corner to each of its elements.
   const std::vector<Point>& taps() const { return taps_; }
-  /// The corners of the windows of `count` output pixels.
-  std::vector<Point> corners(int64_t first, int64_t count) const;
 
-  /// LeftRows::starts for those windows, from `channel` on, with a segment for each element.
+  /// LeftRows::starts for the windows of some output pixels, from `channel` on, with a segment for each
+  /// element.
   void locate(Range pixels, int64_t channel, const float* padding, const float** starts) const;
 
   /// Calls `visit(corner, slide)` for `count` output pixels, in runs along a row whose windows have the same

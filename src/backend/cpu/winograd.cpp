@@ -5,6 +5,7 @@
 
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel.h"
+#include "core/share_out.h"
 #include "core/thread_pool.h"
 #include "ops/elementwise.h"
 #include "ops/sliding.h"
@@ -80,7 +81,7 @@ class TiledConvolution {
 
   void run() const {
     // Weights that no cache holds are worth using for more tiles at a time.
-    const int64_t most = weights_.byte_size() > (4 << 20) ? 96 : 24, rows = weights_.simd().rows;
+    const int64_t most = weights_.byte_size() > (4 << 20) ? 96 : 24, rows = Simd::kRows;
     const int64_t share = pieces(tiles_, 3 * thread_count());
     if (thread_count() == 1) return run_apart(even_piece(tiles_, most, rows));
     if (2 * share >= most) return run_apart(even_piece(tiles_, std::min(share, most), rows));
@@ -116,12 +117,12 @@ class TiledConvolution {
 
   /// Each thread takes its own blocks of tiles through every step.
   void run_apart(int64_t block) const {
-    const int64_t width = even_piece(weights_.columns(), kResultColumns, weights_.simd().panel);
-    parallel_for(pieces(tiles_, block), 1, [&](int64_t begin, int64_t end) {
+    const int64_t width = even_piece(weights_.columns(), kResultColumns, weights_.simd().columns);
+    share_out(pieces(tiles_, block), 1, [&](const NextItem& next) {
       const Points inputs(points_, block, weights_.depth());
       Work work(*this, block, width);
-      for (int64_t number = begin; number < end; ++number) {
-        const Range tiles = piece_of(tiles_, block, number);
+      while (const auto number = next()) {
+        const Range tiles = piece_of(tiles_, block, *number);
         transform_input(tiles, inputs, 0);
         for (int64_t chunk = 0; chunk < pieces(weights_.columns(), width); ++chunk)
           finish(tiles, piece_of(weights_.columns(), width, chunk), inputs, 0, work);
@@ -132,19 +133,20 @@ class TiledConvolution {
   /// With too few tiles for that, the threads transform them all, and then share out the filters too.
   void run_together(int64_t block) const {
     const Points inputs(points_, tiles_, weights_.depth());
-    parallel_for(tiles_, host::grain_for(points_ * weights_.depth() * 4),
-                 [&](int64_t begin, int64_t end) { transform_input({begin, end - begin}, inputs, begin); });
+    parallel_for(tiles_, host::grain_for(points_ * weights_.depth() * 4), [&](int64_t begin, int64_t end) {
+      transform_input({begin, end - begin}, inputs, begin);
+    });
     const Simd& simd = weights_.simd();
     int64_t width = kResultColumns;
     const auto items = [&] { return pieces(tiles_, block) * pieces(weights_.columns(), width); };
-    while (width > simd.panel && items() < 4 * thread_count()) width /= 2;
-    while (block > simd.rows && items() < thread_count()) block = round_up(block / 2, simd.rows);
+    while (width > simd.columns && items() < 4 * thread_count()) width /= 2;
+    while (block > Simd::kRows && items() < thread_count()) block = round_up(block / 2, Simd::kRows);
     const int64_t blocks = pieces(tiles_, block);
-    parallel_for(items(), 1, [&](int64_t begin, int64_t end) {
+    share_out(items(), 1, [&](const NextItem& next) {
       Work work(*this, block, width);
-      for (int64_t item = begin; item < end; ++item) {
-        const Range tiles = piece_of(tiles_, block, item % blocks);
-        finish(tiles, piece_of(weights_.columns(), width, item / blocks), inputs, tiles.first, work);
+      while (const auto item = next()) {
+        const Range tiles = piece_of(tiles_, block, *item % blocks);
+        finish(tiles, piece_of(weights_.columns(), width, *item / blocks), inputs, tiles.first, work);
       }
     });
   }

@@ -173,21 +173,41 @@ void check_types(std::string_view family, const Value& node, bool mixed, std::mt
   }
 }
 
+int plus_operand(Expr& expr, int value, int number) {
+  return expr.append({.fn = Fn::Add, .args = {value, expr.append({.fn = Fn::Operand, .integer = number})}});
+}
+
+Value with_bias_and_residual(const Value& node, int bias_axis, const Expr& epilogue) {
+  Shape bias(node.rank() - bias_axis, 1);
+  bias[0] = node.dim(bias_axis);
+  Values inputs = node->inputs;
+  inputs.insert(inputs.end(), {operand(bias), operand(node.shape())});
+  return make_node(node.as<Fusable>()->with_epilogue(epilogue), inputs);
+}
+
 }  // namespace
 
 Value operand(Shape shape, DType dtype) { return ops::input(0, dtype, std::move(shape)); }
 
 Value fused(const Value& node, int bias_axis) {
   Expr expr;
-  const auto read = [&](int number) { return expr.append({.fn = Fn::Operand, .integer = number}); };
-  const int biased = expr.append({.fn = Fn::Add, .args = {read(0), read(1)}});
-  expr.append({.fn = Fn::Add, .args = {expr.append({.fn = Fn::Silu, .args = {biased}}), read(2)}});
+  const int active = expr.append({.fn = Fn::Silu, .args = {plus_operand(expr, expr.append(Instr{}), 1)}});
+  plus_operand(expr, active, 2);
+  return with_bias_and_residual(node, bias_axis, expr);
+}
 
-  Shape bias(node.rank() - bias_axis, 1);
-  bias[0] = node.dim(bias_axis);
-  Values inputs = node->inputs;
-  inputs.insert(inputs.end(), {operand(bias), operand(node.shape())});
-  return make_node(node.as<Fusable>()->with_epilogue(expr), inputs);
+Value clamped(const Value& node, int bias_axis, std::optional<std::pair<double, double>> bounds) {
+  Expr expr;
+  const int sum = plus_operand(expr, plus_operand(expr, expr.append(Instr{}), 1), 2);
+  const auto bound = [&](Fn fn, int value, double limit) {
+    return expr.append({.fn = fn, .args = {value, expr.append({.fn = Fn::Literal, .real = limit})}});
+  };
+  if (bounds) {
+    bound(Fn::Min, bound(Fn::Max, sum, bounds->first), bounds->second);
+  } else {
+    expr.append({.fn = Fn::Relu, .args = {sum}});
+  }
+  return with_bias_and_residual(node, bias_axis, expr);
 }
 
 void check_kernel(std::string_view family, const Value& node) {

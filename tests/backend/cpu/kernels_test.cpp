@@ -25,6 +25,7 @@ Value values(Extents shape, const std::vector<double>& elements) {
 void check_with_epilogue(std::string_view family, const Value& node, int bias_axis) {
   check_kernel(family, node);
   check_kernel(family, fused(node, bias_axis));
+  check_kernel(family, clamped(node, bias_axis));
 }
 
 TEST(CpuConv, MatchesOnTypicalLayers) {
@@ -41,6 +42,29 @@ TEST(CpuConv, MatchesOnTypicalLayers) {
   check({1, 0, 4, 4}, {5, 0, 3, 3}, square(3));
 }
 
+TEST(CpuConv, MatchesAtEveryWidthAndHeightOfBlock) {
+  for (const int64_t filters : {1, 4, 8, 9, 16, 17, 24, 25, 32, 33, 48, 49, 64, 81, 112}) {
+    for (int64_t width = 1; width <= 9; ++width) {
+      const int64_t channels = 8 + (width + filters) % 3;
+      const Value node = ops::conv(operand({1, channels, 1, width}), operand({filters, channels, 1, 3}),
+                                   {{1}, {3, 1, 1, 1, 1}});
+      check_kernel("conv_gemm", clamped(node, 1, {{-2, 6}}));
+    }
+  }
+}
+
+TEST(CpuProduct, MatchesWhenDeepAndNarrow) {
+  for (const int64_t columns : {3, 14, 30})
+    check_with_epilogue("gemm", ops::matmul(operand({2, 13, 2090}), operand({2, 2090, columns})), 2);
+}
+
+TEST(CpuProduct, KeepsNanThroughAClamp) {
+  const Value node = ops::matmul(values({3, 1}, {NAN, INFINITY, 2}), values({1, 4}, {1, -1, 0, 2}));
+  check_kernel("gemm", clamped(node, 1));
+  check_kernel("gemm", clamped(node, 1, {{-1, 3}}));
+  check_kernel("gemm", clamped(node, 1, {{2, 1}}));
+}
+
 TEST(CpuConv, MatchesWhenPaddingDwarfsTheImage) {
   check_with_epilogue("conv_gemm",
                       ops::conv(operand({2, 6, 3, 4}), operand({10, 3, 3, 3}), square(3, 1, 40, 40), 2), 1);
@@ -54,6 +78,7 @@ TEST(CpuConv, MatchesByWinograd) {
   check("winograd_4x4", {2, 67, 13, 14}, 37, square(3, 1, 1));
   check("winograd_4x4", {1, 16, 45, 31}, 16, {{3, 1, 1, 0, 2}, {3, 1, 1, 7, -1}});
   check("winograd_4x4", {1, 275, 15, 12}, 139, square(3));
+  check("winograd_4x4", {1, 18, 14, 13}, 29, square(3, 1, 1));
   check("winograd_2x2", {3, 24, 7, 7}, 70, square(3, 1, 1));
   check("conv_gemm", {1, 24, 4, 4}, 16, square(3, 1, 1));
 }
@@ -194,6 +219,7 @@ TEST(CpuRecurrence, Matches) {
 TEST(CpuPool, Matches) {
   for (const Pool::Kind kind : {Pool::Max, Pool::Average, Pool::PaddedAverage}) {
     check_kernel("pool", ops::pool(kind, operand({2, 19, 14, 12}), square(3, 2, 1), true));
+    check_kernel("pool", ops::pool(kind, operand({1, 21, 9, 23}), square(5, 1, 2)));
     check_kernel("pool", ops::pool(kind, operand({1, 1, 9}), {{2, 1, 3, 2, 0}}));
     check_kernel("pool", ops::pool(kind, operand({1, 8, 4, 5, 6}), Window(3, {2, 2})));
     check_kernel("pool", ops::pool(kind, values({1, 1, 4}, {NAN, 1, 2, NAN}), {{2}}));
@@ -218,7 +244,11 @@ TEST(CpuPad, Matches) {
 TEST(CpuSoftmax, Matches) {
   for (const bool log : {false, true}) {
     for (const int axis : {0, 1, 2}) check_kernel("softmax", ops::softmax(operand({2, 16, 37}), axis, log));
-    check_kernel("softmax", ops::softmax(values({3, 2}, {1000, 999, -INFINITY, 0, NAN, 0}), 1, log));
+    for (const int64_t length : {1, 3, 7})
+      check_kernel("softmax", ops::softmax(operand({5, 11, length}), 2, log));
+    const std::vector<double> extremes{1000, 999, -INFINITY, 0, NAN,       0,
+                                       0,    NAN, INFINITY,  1, -INFINITY, -INFINITY};
+    check_kernel("softmax", ops::softmax(values({6, 2}, extremes), 1, log));
   }
 }
 
@@ -232,6 +262,7 @@ TEST(CpuMoments, MatchOnEverySetOfAxes) {
     check_kernel("sum", ops::reduce(set % 2 == 0 ? Reduce::Sum : Reduce::Mean, x, axes));
     check_kernel("normalize", fused(ops::normalize(x, axes, 1e-2F, set % 3 != 0), 1));
   }
+  check_kernel("sum", ops::reduce(Reduce::Mean, operand({2, 67, 5, 37}), {2, 3}));
   check_kernel("sum", ops::reduce(Reduce::Sum, operand({3, 0}), {1}));
 }
 
