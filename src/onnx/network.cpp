@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx/custom.h"
+#include "onnx/node_message.h"
 #include "onnx/onnx.h"
 
 namespace kiln::onnx {
@@ -14,41 +15,6 @@ constexpr int kFirstOpset = 20;
 int ir_version(int opset) {
   if (opset <= 22) return opset == 20 ? 9 : 10;
   return std::min(opset - 12, 13);
-}
-
-Message value_info(std::string_view name, DType dtype, const std::vector<Network::Dimension>& shape) {
-  Message sizes;
-  for (const auto& [size, symbol] : shape)
-    sizes.message(1, symbol.empty() ? Message().integer(1, size) : Message().text(2, symbol));
-  const Message tensor = Message().integer(1, static_cast<int64_t>(dtype)).message(2, sizes);
-  return Message().text(1, name).message(2, Message().message(1, tensor));
-}
-
-Message output_info(const Port& port) {
-  std::vector<Network::Dimension> shape;
-  for (const Dim& dim : port.value.shape())
-    shape.push_back(dim.is_constant() ? Network::Dimension{dim.constant()} : Network::Dimension{0, dim.text()});
-  return value_info(port.name, port.value.dtype(), shape);
-}
-
-Message attribute_message(const Attribute& attribute) {
-  Message message;
-  message.text(1, attribute.name);
-  for (const float real : attribute.reals) message.real(attribute.kind == Attribute::Float ? 2 : 7, real);
-  for (const int64_t integer : attribute.integers)
-    message.integer(attribute.kind == Attribute::Int ? 3 : 8, integer);
-  if (attribute.kind == Attribute::String) message.text(4, attribute.text);
-  if (attribute.kind == Attribute::Data) message.message(5, tensor_message("", attribute.tensor));
-  return message.integer(20, attribute.kind);
-}
-
-Message node_message(const Network::Node& node) {
-  Message message;
-  for (const std::string& input : node.inputs) message.text(1, input);
-  for (const std::string& output : node.outputs) message.text(2, output);
-  message.text(3, node.name).text(4, node.op).text(7, node.domain);
-  for (const Attribute& attribute : node.attributes) message.message(5, attribute_message(attribute));
-  return message;
 }
 
 void check_attributes(const Network::Node& node) {
@@ -152,7 +118,7 @@ Bytes Network::model(const CustomOperators& operators) const {
   for (const std::string& name : outputs_) outputs.push_back(Message().text(1, name));
   std::ranges::transform(
       import_model(write(outputs), {.source = "network", .custom_operators = operators}).outputs,
-      outputs.begin(), output_info);
+      outputs.begin(), port_info);
   return write(outputs);
 }
 
