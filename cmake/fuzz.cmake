@@ -21,6 +21,7 @@ function(kiln_fuzz_library name)
 endfunction()
 
 kiln_fuzz_library(fuzz_labels src/vision/labels.cpp src/vision/literal.cpp src/vision/metadata.cpp)
+kiln_fuzz_library(fuzz_archives src/train/archive.cpp src/train/safetensors.cpp src/train/torchsharp.cpp)
 kiln_fuzz_library(fuzz_codecs src/vision/codecs/*.cpp src/vision/formats.cpp src/vision/image.cpp)
 target_link_libraries(fuzz_codecs PUBLIC kiln_image_libraries)
 kiln_fuzz_library(
@@ -55,3 +56,4 @@ kiln_fuzzer(plan fuzz_plans MUTATOR mutate_plan)
 kiln_fuzzer(tensor fuzz_compiler MUTATOR mutate_message)
 kiln_fuzzer(onnx fuzz_compiler MUTATOR mutate_message)
 kiln_fuzzer(cache fuzz_compiler)
+kiln_fuzzer(checkpoint fuzz_archives)

@@ -1,6 +1,6 @@
 # Builds and runs the fuzzers. Sourced by ./dev.
 
-fuzz_targets=(npy metadata image plan tensor onnx cache)
+fuzz_targets=(npy metadata image plan tensor onnx cache checkpoint)
 
 # Fuzzes the target $1 for $2 seconds. Further arguments go to libFuzzer; files among them are replayed instead.
 run_fuzzer() {

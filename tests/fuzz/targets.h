@@ -20,6 +20,8 @@ void read_tensor(std::string_view file);
 void read_onnx(std::string_view file);
 /// A TensorRT calibration cache.
 void read_cache(std::string_view file);
+/// Safetensors, or TorchSharp's format.
+void read_checkpoint(std::string_view file);
 
 /// False if `read` throws the Error that a bad file deserves. Any other exception is a finding, and passes
 /// through.

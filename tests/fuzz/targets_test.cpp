@@ -45,6 +45,12 @@ std::string engine_plan() { return std::string(read_file("tests/data/engine-form
 
 std::string predictor_plan() { return std::string(read_file("tests/data/predictor-format-1.kiln").text()); }
 
+std::string safetensors() {
+  return std::string(read_file("tests/data/checkpoint-format-1.safetensors").text());
+}
+
+std::string torchsharp() { return "\2\1w\6\2\1\2"s + raw<float>({1, 2}) + "\1n\4\0"s + raw<int64_t>({3}); }
+
 std::string tensor() { return tensor_header("x", DType::I64, {2}) + bytes_field(9, raw<int64_t>({3, 4})); }
 
 std::string model() {
@@ -80,6 +86,8 @@ INSTANTIATE_TEST_SUITE_P(Each, Targets,
                          ::testing::Values(Target{"Npy", read_npy, mutate_bytes, npy},
                                            Target{"Metadata", read_metadata, mutate_bytes, metadata},
                                            Target{"Cache", read_cache, mutate_bytes, cache},
+                                           Target{"Safetensors", read_checkpoint, mutate_bytes, safetensors},
+                                           Target{"TorchSharp", read_checkpoint, mutate_bytes, torchsharp},
                                            Target{"Bmp", read_image, mutate_bytes, bmp},
                                            Target{"Tiff", read_image, mutate_bytes, tiff},
                                            Target{"EnginePlan", read_plan, mutate_plan, engine_plan},

@@ -47,6 +47,12 @@ def cache() -> Seeds:
         yield ending.join(lines).encode(encoding)
 
 
+def checkpoint() -> Seeds:
+    yield (ROOT / "tests" / "data" / "checkpoint-format-1.safetensors").read_bytes()
+    for code, size in {0: 1, 2: 2, 4: 8, 6: 4, 11: 1, 15: 2}.items():  # TorchSharp's types
+        yield bytes([2, 1, ord("w"), code, 2, 2, 3, *bytes(6 * size), 1, ord("b"), code, 0, *bytes(size)])
+
+
 def metadata() -> Seeds:
     tests = (ROOT / "tests" / "vision" / "labels_test.cpp").read_text()
     for raw, escaped in re.findall(r'R"\((.*?)\)"|("(?:[^"\\\n]|\\.)*")', tests):
@@ -153,7 +159,7 @@ def models() -> Iterator[onnx.ModelProto]:
             yield model
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (npy, metadata, image, plan, tensor, cache)}
+TARGETS = {seeds.__name__: seeds for seeds in (npy, metadata, image, plan, tensor, cache, checkpoint)}
 TARGETS["onnx"] = lambda: (model.SerializeToString() for model in models())
 
 
