@@ -59,7 +59,8 @@ class SimdFormula : SimdLanes<Arch> {
     const Integers levels =
         xsimd::nearbyint_as_int(xsimd::min(xsimd::max(number, Vector(lowest)), Vector(lowest + 255)));
 #if defined(__AVX512F__)
-    _mm_mask_storeu_epi8(to, static_cast<__mmask16>((1 << lanes) - 1), _mm512_cvtepi32_epi8(levels));
+    const auto inside = static_cast<__mmask16>((1 << lanes) - 1);
+    _mm_mask_storeu_epi8(to, inside, _mm512_maskz_cvtepi32_epi8(inside, levels));
 #else
 #ifdef __AVX2__
     if (lanes == kLanes) {

@@ -133,9 +133,8 @@ class TiledConvolution {
   /// With too few tiles for that, the threads transform them all, and then share out the filters too.
   void run_together(int64_t block) const {
     const Points inputs(points_, tiles_, weights_.depth());
-    parallel_for(tiles_, host::grain_for(points_ * weights_.depth() * 4), [&](int64_t begin, int64_t end) {
-      transform_input({begin, end - begin}, inputs, begin);
-    });
+    parallel_for(tiles_, host::grain_for(points_ * weights_.depth() * 4),
+                 [&](int64_t begin, int64_t end) { transform_input({begin, end - begin}, inputs, begin); });
     const Simd& simd = weights_.simd();
     int64_t width = kResultColumns;
     const auto items = [&] { return pieces(tiles_, block) * pieces(weights_.columns(), width); };
