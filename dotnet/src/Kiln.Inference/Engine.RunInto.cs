@@ -8,7 +8,7 @@ public sealed unsafe partial class Engine
 {
     private const int MostTensorsOnStack = 128;
 
-    /// <summary>Runs the model into your tensors, and allocates no managed memory.</summary>
+    /// <summary>Runs the model into your tensors. If they all wrap arrays, it allocates no managed memory.</summary>
     /// <param name="inputs">In the order of <see cref="Inputs"/>.</param>
     /// <param name="outputs">In the order of <see cref="Outputs"/>, with their shapes, and arrays of their own.</param>
     /// <exception cref="KilnException">The model cannot take these tensors, or the device failed.</exception>
@@ -35,6 +35,10 @@ public sealed unsafe partial class Engine
             Pin(outputs, nameof(outputs), views + inputs.Length, pins + inputs.Length);
             Interop.Check(Interop.kiln_engine_run_into(
                 Handle, views, (nuint)inputs.Length, views + inputs.Length, (nuint)outputs.Length));
+            for (int i = 0; i < outputs.Length; i++)
+            {
+                outputs[i].StoreIfCopy((Array)pins[inputs.Length + i].Elements.Target!);
+            }
         }
         finally
         {

@@ -7,7 +7,8 @@ public sealed unsafe partial class EngineContext
 {
     /// <summary>
     /// Binds an input, which each run reads anew. Its array stays pinned until another buffer takes its place, and
-    /// that waits for the runs enqueued. After a failure, the old binding remains.
+    /// that waits for the runs enqueued. After a failure, the old binding remains. A tensor that wraps no array is
+    /// copied once, now.
     /// </summary>
     /// <exception cref="KilnException">The model has no such input, or cannot take this type or shape.</exception>
     /// <exception cref="ObjectDisposedException">The context was disposed.</exception>
@@ -34,13 +35,16 @@ public sealed unsafe partial class EngineContext
     }
 
     /// <summary>The same for a tensor's array. The tensor's shape plays no part.</summary>
+    /// <exception cref="ArgumentException">The tensor wraps no array.</exception>
     /// <exception cref="KilnException">The model has no such output, or it has another type.</exception>
     /// <exception cref="ObjectDisposedException">The context was disposed.</exception>
     public void SetOutput(string name, Tensor tensor)
     {
         _ = tensor ?? throw new ArgumentNullException(nameof(tensor));
+        Array elements = tensor.WrappedArray ?? throw new ArgumentException(
+            $"The output '{name}' needs a tensor that wraps an array, as one from Tensor.From does.", nameof(tensor));
         NativeTensorView view = OutputView(name, tensor.ElementType, tensor.ByteSize);
-        Bind(name, isInput: false, Pin(tensor.Elements), view, MemoryKind.Host);
+        Bind(name, isInput: false, Pin(elements), view, MemoryKind.Host);
     }
 
     private static PixelLease Pin(Array array)

@@ -7,15 +7,17 @@ using System.Runtime.InteropServices;
 namespace Kiln;
 
 /// <summary>
-/// A dense, row-major array with a shape. Its elements always live in a managed array,
-/// so a tensor needs no disposing and a span over it cannot dangle.
+/// A dense, row-major array with a shape. One from <c>From</c>, a file or an engine wraps a managed array. The result
+/// of an operation is in Kiln's memory, on the CPU or a GPU. Neither needs disposing: the garbage collector frees
+/// both, and a <see cref="Training.TensorScope"/> frees results sooner.
 /// </summary>
-public sealed class Tensor
+public sealed partial class Tensor
 {
     // The longest array that .NET allocates.
     private const int MaxLength = 0x7FFFFFC7;
 
-    private readonly Array _elements;
+    // Null once the tensor is in Kiln's memory.
+    private volatile Array? _elements;
 
     private Tensor(Array elements, ElementType elementType, int[] shape)
     {
@@ -33,9 +35,12 @@ public sealed class Tensor
     public IReadOnlyList<int> Shape { get; }
 
     /// <summary>The number of elements.</summary>
-    public int Length => _elements.Length;
+    public int Length => _elements?.Length ?? ToInt(ByteSize / ElementType.Size());
 
-    internal Array Elements => _elements;
+    /// <summary>The array that it wraps, or else a copy of its elements.</summary>
+    internal Array Elements => _elements ?? Read(Array.CreateInstance(ElementType.ClrType(), Length));
+
+    internal Array? WrappedArray => _elements;
 
     internal long[] NativeShape { get; }
 
@@ -48,6 +53,16 @@ public sealed class Tensor
     /// <exception cref="NotSupportedException">A tensor cannot hold <typeparamref name="T"/>.</exception>
     public static Tensor From<T>(T[] elements, params int[] shape) where T : unmanaged =>
         Wrap(elements, ElementTypes.Of(typeof(T)), shape);
+
+    /// <summary>Wraps an array of several dimensions without copying it.</summary>
+    /// <exception cref="NotSupportedException">A tensor cannot hold <typeparamref name="T"/>.</exception>
+    public static Tensor From<T>(T[,] elements) where T : unmanaged => WrapWhole(elements, typeof(T));
+
+    /// <inheritdoc cref="From{T}(T[,])"/>
+    public static Tensor From<T>(T[,,] elements) where T : unmanaged => WrapWhole(elements, typeof(T));
+
+    /// <inheritdoc cref="From{T}(T[,])"/>
+    public static Tensor From<T>(T[,,,] elements) where T : unmanaged => WrapWhole(elements, typeof(T));
 
     /// <summary>Wraps the bits of 16-bit floats, for which the framework may have no type.</summary>
     /// <param name="elements">The elements' bits, in row-major order.</param>
@@ -94,12 +109,16 @@ public sealed class Tensor
     }
 
 #if NET
-    /// <summary>The elements, without a copy.</summary>
-    /// <exception cref="InvalidOperationException">The elements are not <typeparamref name="T"/>.</exception>
+    /// <summary>The elements of the array that this tensor wraps, without a copy.</summary>
+    /// <exception cref="InvalidOperationException">
+    /// The elements are not <typeparamref name="T"/>, or they are in Kiln's memory.
+    /// </exception>
     public Span<T> AsSpan<T>() where T : unmanaged
     {
         RequireType(typeof(T));
-        ref byte first = ref MemoryMarshal.GetArrayDataReference(_elements);
+        Array elements = _elements ?? throw new InvalidOperationException(
+            $"The tensor {this} is in Kiln's memory, which a span cannot view. Use ToArray.");
+        ref byte first = ref MemoryMarshal.GetArrayDataReference(elements);
         return MemoryMarshal.CreateSpan(ref Unsafe.As<byte, T>(ref first), Length);
     }
 #endif
@@ -110,12 +129,17 @@ public sealed class Tensor
     {
         RequireType(typeof(T));
         var copy = new T[Length];
+        if (_elements is not Array elements)
+        {
+            return (T[])Read(copy);
+        }
+
         using var pins = new Pins();
-        Buffer.MemoryCopy(pins.Pin(_elements), pins.Pin(copy), ByteSize, ByteSize);
+        Buffer.MemoryCopy(pins.Pin(elements), pins.Pin(copy), ByteSize, ByteSize);
         return copy;
     }
 
-    /// <summary>Text such as <c>Float32[1, 3, 224, 224]</c>.</summary>
+    /// <summary>Text such as <c>Float32[1, 3, 224, 224]</c>. <see cref="ToText"/> has the elements.</summary>
     public override string ToString() => $"{ElementType}{Format(Shape)}";
 
     internal static unsafe Tensor CopyOf(TensorHandle handle)
@@ -137,7 +161,7 @@ public sealed class Tensor
         int length = ToInt((long)view.ByteSize / view.ElementType.Size());
         var tensor = new Tensor(Array.CreateInstance(view.ElementType.ClrType(), length), view.ElementType, shape);
         using var pins = new Pins();
-        Buffer.MemoryCopy(view.Data, pins.Pin(tensor._elements), tensor.ByteSize, (long)view.ByteSize);
+        Buffer.MemoryCopy(view.Data, pins.Pin(tensor.Elements), tensor.ByteSize, (long)view.ByteSize);
         return tensor;
     }
 
@@ -145,7 +169,7 @@ public sealed class Tensor
         ? (int)size
         : throw new KilnException(ErrorCode.Unsupported, $"A tensor of {size} elements does not fit in a .NET array.");
 
-    internal unsafe NativeTensorView ToNative(Pins pins) => ToNative((long*)pins.Pin(NativeShape), pins.Pin(_elements));
+    internal unsafe NativeTensorView ToNative(Pins pins) => ToNative((long*)pins.Pin(NativeShape), pins.Pin(Elements));
 
     /// <summary>Takes the addresses at which the caller has pinned the shape and the elements.</summary>
     internal unsafe NativeTensorView ToNative(long* shape, void* elements) => new()
@@ -157,7 +181,7 @@ public sealed class Tensor
         ByteSize = (nuint)ByteSize,
     };
 
-    private static Tensor Wrap(Array elements, ElementType elementType, int[] shape)
+    internal static Tensor Wrap(Array elements, ElementType elementType, int[] shape)
     {
         _ = elements ?? throw new ArgumentNullException(nameof(elements));
         shape = [.. shape ?? throw new ArgumentNullException(nameof(shape))];
@@ -172,6 +196,12 @@ public sealed class Tensor
             ? new Tensor(elements, elementType, shape)
             : throw new ArgumentException(
                 $"The shape {Format(shape)} needs an array of length {length}, not {elements.Length}.", nameof(shape));
+    }
+
+    private static Tensor WrapWhole(Array elements, Type clr)
+    {
+        _ = elements ?? throw new ArgumentNullException(nameof(elements));
+        return new(elements, ElementTypes.Of(clr), [.. Enumerable.Range(0, elements.Rank).Select(elements.GetLength)]);
     }
 
     private static string Format(IEnumerable<int> shape) => $"[{string.Join(", ", shape)}]";

@@ -1,6 +1,11 @@
 using System.Reflection;
 using Kiln.Tests;
 
+if (args is [Trainee.Command, .. var traineeArgs])
+{
+    return Trainee.Run(traineeArgs);
+}
+
 // Runs the named cases, such as EngineTests.RunsByName, or all of them.
 // A case is a public static method of a class whose name ends in Tests.
 Dictionary<string, Action> cases = Assembly.GetExecutingAssembly().GetTypes()

@@ -8,6 +8,7 @@ internal sealed unsafe class Pins : IDisposable
 {
     private readonly List<GCHandle> _handles = [];
     private List<SafeHandle>? _owned;
+    private List<SafeHandle>? _borrowed;
     private List<PixelLease>? _leases;
 
     public void* Pin(Array array)
@@ -49,10 +50,25 @@ internal sealed unsafe class Pins : IDisposable
         return handle;
     }
 
+    /// <summary>Keeps a native object alive for as long as the pins, even if its handle is disposed.</summary>
+    public nint Borrow(SafeHandle handle)
+    {
+        bool added = false;
+        handle.DangerousAddRef(ref added);
+        (_borrowed ??= []).Add(handle);
+        return handle.DangerousGetHandle();
+    }
+
+    /// <summary>The variable of each tensor. One that wraps an array is copied for the call.</summary>
+    public nint* PinVariables(IEnumerable<Tensor> tensors, out nuint count) => PinAll(
+        tensors.Select(tensor => (tensor ?? throw new ArgumentException("A tensor is null.")).Lend(this)), out count);
+
     public void Dispose()
     {
         _handles.ForEach(handle => handle.Free());
         _handles.Clear();
+        _borrowed?.ForEach(handle => handle.DangerousRelease());
+        _borrowed = null;
         _owned?.ForEach(handle => handle.Dispose());
         _leases?.ForEach(lease => lease.Dispose());
         _leases = null;

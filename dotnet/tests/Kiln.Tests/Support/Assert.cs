@@ -27,6 +27,17 @@ internal static class Assert
             .All(difference => Math.Abs(difference) <= tolerance),
         $"expected {expected} within {tolerance}, got {actual}");
 
+    public static void Near(double[] expected, Tensor actual, double tolerance = 1e-5) => True(
+        expected.Length == actual.Length
+            && expected.Zip(actual.Doubles()).All(pair => Math.Abs(pair.First - pair.Second) <= tolerance),
+        $"expected {string.Join(' ', expected)} within {tolerance}, got {actual.ToText()}");
+
+    public static void Near(Tensor expected, Tensor actual, double tolerance = 1e-5)
+    {
+        Sequence([.. expected.Shape], actual.Shape);
+        Near(expected.Doubles(), actual, tolerance);
+    }
+
     public static void Sequence<T>(T[] expected, IEnumerable<T> actual) =>
         True(expected.SequenceEqual(actual), $"expected {string.Join(' ', expected)}, got {string.Join(' ', actual)}");
 
