@@ -41,8 +41,9 @@ enum {
 /* Copies the elements. */
 KILN_API kiln_status kiln_variable_create(const kiln_tensor_view* elements, const kiln_device* device,
                                           kiln_variable** variable);
-KILN_API kiln_status kiln_variable_fill(kiln_fill fill, double a, double b, kiln_dtype dtype, const int64_t* shape,
-                                        size_t rank, const kiln_device* device, kiln_variable** variable);
+KILN_API kiln_status kiln_variable_fill(kiln_fill fill, double a, double b, kiln_dtype dtype,
+                                        const int64_t* shape, size_t rank, const kiln_device* device,
+                                        kiln_variable** variable);
 /* Another handle to the same variable. */
 KILN_API kiln_status kiln_variable_share(const kiln_variable* variable, kiln_variable** same);
 KILN_API void kiln_variable_release(kiln_variable* variable);
@@ -62,7 +63,8 @@ KILN_API kiln_status kiln_variable_to(const kiln_variable* variable, const kiln_
                                       kiln_variable** result);
 
 /* Applies a function to operands on one device. Below, operands come first, then [integers], then {reals}. A ?
- * marks what may be left out from the end, and a negative axis counts from the last. The meanings are PyTorch's.
+ * marks what may be left out from the end, and a negative axis counts from the last. The meanings are
+ * PyTorch's.
  *
  *   detach neg abs sign exp log sqrt erf floor ceil round sin cos tan tanh is_nan logical_not     x
  *   relu sigmoid silu softplus gelu gelu_tanh hard_sigmoid hard_swish                              x
@@ -74,22 +76,20 @@ KILN_API kiln_status kiln_variable_to(const kiln_variable* variable, const kiln_
  *   permute x [axes]          transpose x [axis, axis]     flatten x [first axis, last axis]
  *   squeeze, unsqueeze, flip x [axis]                      concat, stack x... [axis]
  *   slice x [axis, start, stop, step]                      select x [axis, index]
- *   take, gather x indices [axis]                          pad x [before, after, from the last axis back] {value}
- *   sum mean prod max min var std x [keep the axes, axes; none is all]
- *   argmax argmin x [keep the axis, axis]                  cumsum softmax log_softmax x [axis]
- *   matmul a b                linear x weight bias?        layer_norm x weight? bias? [count of axes] {epsilon}
- *   conv x weight bias? [groups, and for each spatial axis: stride, padding, dilation]
- *   conv_transpose x weight bias? [groups, and for each: stride, padding, dilation, output padding]
- *   max_pool, average_pool x [for each spatial axis: size, stride, padding]
- *   adaptive_average_pool x [sizes]
- *   upsample_nearest x [sizes], or x {factors}             upsample_linear x [align corners, sizes?] {factors?}
- *   cross_entropy logits classes class_weights? [reduction, ignored class] {label smoothing}
- *   mse x target [reduction]                               bce_with_logits logits target positive_weight? [reduction]
+ *   take, gather x indices [axis]                          pad x [before, after, from the last axis back]
+ * {value} sum mean prod max min var std x [keep the axes, axes; none is all] argmax argmin x [keep the axis,
+ * axis]                  cumsum softmax log_softmax x [axis] matmul a b                linear x weight bias?
+ * layer_norm x weight? bias? [count of axes] {epsilon} conv x weight bias? [groups, and for each spatial axis:
+ * stride, padding, dilation] conv_transpose x weight bias? [groups, and for each: stride, padding, dilation,
+ * output padding] max_pool, average_pool x [for each spatial axis: size, stride, padding] adaptive_average_pool
+ * x [sizes] upsample_nearest x [sizes], or x {factors}             upsample_linear x [align corners, sizes?]
+ * {factors?} cross_entropy logits classes class_weights? [reduction, ignored class] {label smoothing} mse x
+ * target [reduction]                               bce_with_logits logits target positive_weight? [reduction]
  *   dice logits target {smoothing}
  *
- * `take` is ONNX's Gather, and `max` and `min` give only values. A reduction is 0 for the mean, 1 for the sum or 2
- * for none. `dice` is 1 less the mean over classes of the Dice score of the whole batch. Its logits are [N, C, ...].
- * Its target is classes [N, ...], for a softmax; or has the logits' shape, for a sigmoid. */
+ * `take` is ONNX's Gather, and `max` and `min` give only values. A reduction is 0 for the mean, 1 for the sum
+ * or 2 for none. `dice` is 1 less the mean over classes of the Dice score of the whole batch. Its logits are
+ * [N, C, ...]. Its target is classes [N, ...], for a softmax; or has the logits' shape, for a sigmoid. */
 KILN_API kiln_status kiln_variable_call(const char* function, size_t function_size,
                                         const kiln_variable* const* operands, size_t operand_count,
                                         const int64_t* integers, size_t integer_count, const double* reals,
@@ -101,8 +101,8 @@ KILN_API kiln_status kiln_variable_set_requires_grad(kiln_variable* variable, in
  * result's shape, and may be null if that has one element. The history is freed unless it is kept. */
 KILN_API kiln_status kiln_variable_backward(const kiln_variable* result, const kiln_variable* seed,
                                             int32_t keep_history);
-/* The same for the listed sources, which may have a history. It fills `gradients`, and adds to nothing. An entry is
- * null where the result does not depend on that source. */
+/* The same for the listed sources, which may have a history. It fills `gradients`, and adds to nothing. An
+ * entry is null where the result does not depend on that source. */
 KILN_API kiln_status kiln_variable_gradients(const kiln_variable* result, const kiln_variable* seed,
                                              int32_t keep_history, const kiln_variable* const* sources,
                                              size_t count, kiln_variable** gradients);
@@ -112,8 +112,8 @@ KILN_API kiln_status kiln_variable_get_grad(const kiln_variable* variable, kiln_
 KILN_API kiln_status kiln_variable_set_grad(kiln_variable* variable, const kiln_variable* gradient);
 /* Scales the variables' gradients so that together their L2 norm is at most `max_norm`. `norm` may be null, and
  * receives the norm before. */
-KILN_API kiln_status kiln_variables_clip_grad(const kiln_variable* const* variables, size_t count, double max_norm,
-                                              double* norm);
+KILN_API kiln_status kiln_variables_clip_grad(const kiln_variable* const* variables, size_t count,
+                                              double max_norm, double* norm);
 
 typedef int32_t kiln_train_modes;
 enum {
@@ -138,8 +138,8 @@ KILN_API kiln_status kiln_train_get_memory(const kiln_device* device, kiln_train
 /* Frees what every device has cached. */
 KILN_API void kiln_train_trim_memory(void);
 
-/* One layer and its tensors, which have PyTorch's names, shapes and kinds of first values. It starts on the CPU, in
- * training mode. kiln_variable_move() on each tensor moves it. */
+/* One layer and its tensors, which have PyTorch's names, shapes and kinds of first values. It starts on the
+ * CPU, in training mode. kiln_variable_move() on each tensor moves it. */
 typedef struct kiln_layer kiln_layer;
 
 typedef int32_t kiln_layer_kind;
@@ -157,8 +157,8 @@ enum {
 typedef struct kiln_layer_options {
   size_t struct_size;
   kiln_layer_kind kind;
-  int32_t bias;    /* 1 */
-  int64_t inputs;  /* features or channels */
+  int32_t bias;   /* 1 */
+  int64_t inputs; /* features or channels */
   int64_t outputs;
   int64_t window[2]; /* 1 */
   int64_t stride[2]; /* 1 */
@@ -239,18 +239,20 @@ KILN_API kiln_status kiln_optimizer_step(kiln_optimizer* optimizer);
 KILN_API kiln_status kiln_optimizer_get_info(const kiln_optimizer* optimizer, kiln_optimizer_info* info);
 KILN_API kiln_status kiln_optimizer_set_learning_rate(kiln_optimizer* optimizer, double rate);
 
-/* The caller's code. It puts a new handle in each of `results`, which Kiln releases. Any status but KILN_OK ends the
- * call that it was given to, with that status. While it is traced, its variables have shapes but no elements. */
-typedef kiln_status (*kiln_train_function)(void* user, const kiln_variable* const* arguments, size_t argument_count,
-                                           kiln_variable** results, size_t result_count);
+/* The caller's code. It puts a new handle in each of `results`, which Kiln releases. Any status but KILN_OK
+ * ends the call that it was given to, with that status. While it is traced, its variables have shapes but no
+ * elements. */
+typedef kiln_status (*kiln_train_function)(void* user, const kiln_variable* const* arguments,
+                                           size_t argument_count, kiln_variable** results, size_t result_count);
 
-/* A function, its gradient and an optimizer's update, fused into one program: on a GPU, one graph launch. One thread
- * uses it at a time. */
+/* A function, its gradient and an optimizer's update, fused into one program: on a GPU, one graph launch. One
+ * thread uses it at a time. */
 typedef struct kiln_step kiln_step;
 
 typedef struct kiln_step_options {
   size_t struct_size;
-  /* KILN_PRECISION_FP16 is mixed precision, with FP32 parameters and a loss scale. The CPU always uses FP32. */
+  /* KILN_PRECISION_FP16 is mixed precision, with FP32 parameters and a loss scale. A step that overflows is
+   * taken again with half the scale. The CPU always uses FP32. */
   kiln_precision precision;
   int32_t optimization_level; /* 0. Higher levels time the kernels, so results may differ between processes. */
 } kiln_step_options;
@@ -260,11 +262,11 @@ KILN_API kiln_status kiln_step_options_init(kiln_step_options* options, size_t s
 KILN_API kiln_status kiln_step_create(kiln_optimizer* optimizer, const kiln_step_options* options,
                                       kiln_step** step);
 KILN_API void kiln_step_release(kiln_step* step);
-/* Takes one step. The function's first result is the loss. The results have no history, and no variable's gradient is
- * read or set. If the step fails, nothing has changed.
+/* Takes one step. The function's first result is the loss. The results have no history, and no variable's
+ * gradient is read or set. If the step fails, nothing has changed.
  *
- * `function` must be the same each time. It is called only to be traced: for arguments of new shapes, and after a
- * layer's mode, a variable's device or its need of a gradient has changed. With KILN_TRAIN_ANOMALIES, it runs
+ * `function` must be the same each time. It is called only to be traced: for arguments of new shapes, and after
+ * a layer's mode, a variable's device or its need of a gradient has changed. With KILN_TRAIN_ANOMALIES, it runs
  * operation by operation instead. */
 KILN_API kiln_status kiln_step_run(kiln_step* step, kiln_train_function function, void* user,
                                    const kiln_variable* const* arguments, size_t argument_count,

@@ -17,11 +17,10 @@ Sites& sites() {
 
 }  // namespace
 
-Site::Site(ChosenDevice chosen)
+Site::Site(ChosenDevice chosen, std::unique_ptr<Workshop> own)
     : info(std::move(chosen.info)),
       device(std::move(chosen.device)),
-      workshop(info.kind == DeviceKind::Cpu ? cpu::open_workshop()
-                                            : cuda::open_workshop(info.index, cache_folder_for({}))),
+      workshop(std::move(own)),
       memory([this](size_t bytes) { return workshop->allocate(bytes); }) {}
 
 Site& Site::at(DeviceKind kind, int index) {
@@ -30,7 +29,11 @@ Site& Site::at(DeviceKind kind, int index) {
   if (const auto known = by_request.find({kind, index}); known != by_request.end()) return *known->second;
   ChosenDevice chosen = choose_device(kind, index);
   auto same = std::ranges::find(all, chosen.info.text(), [](const Site* site) { return site->info.text(); });
-  if (same == all.end()) same = all.insert(same, new Site(std::move(chosen)));
+  if (same == all.end()) {
+    auto workshop = chosen.info.kind == DeviceKind::Cpu ? cpu::open_workshop()
+                                                        : cuda::open_workshop(index, cache_folder_for({}));
+    same = all.insert(same, new Site(std::move(chosen), std::move(workshop)));
+  }
   return *(by_request[{kind, index}] = *same);
 }
 

@@ -12,7 +12,7 @@ struct Site {
   static Site& at(DeviceKind kind, int index = 0);
   static std::vector<Site*> in_use();
 
-  explicit Site(ChosenDevice chosen);
+  Site(ChosenDevice chosen, std::unique_ptr<Workshop> own);
 
   const DeviceInfo info;
   const std::unique_ptr<Device> device;

@@ -342,6 +342,7 @@ Recipes all_recipes() {
   recipes.merge(rows());
   recipes.merge(pointwise());
   recipes.merge(quantised_layers());
+  recipes.merge(gradient_layers());
   return recipes;
 }
 

@@ -78,5 +78,7 @@ using Recipes = std::map<std::string, Recipe>;
 
 /// Quantised layers, in level_cases.cpp.
 Recipes quantised_layers();
+/// Those in training_cases.cpp.
+Recipes gradient_layers();
 
 }  // namespace kiln::sketching

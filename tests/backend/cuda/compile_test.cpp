@@ -20,6 +20,7 @@ std::string variant_of(const Kernel& kernel) {
   if (kernel.function.starts_with("scatter"))
     return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
   if (kernel.function == "pool") return fmt::format("{} {}", kernel.name(), kernel.pointers.back().dtype);
+  if (kernel.function == "weight_gradient_mma") return kernel.function + kernel.tactic.substr(0, 4);
   if (!kernel.function.starts_with("gemm"))
     return kernel.function == "recurrence" ? kernel.name() : kernel.function;
   const bool windows = !kernel.maps.empty() && kernel.maps[0].windows;

@@ -6,6 +6,7 @@
 #include "backend/cuda/launch.h"
 #include "backend/cuda/lowered_case.h"
 #include "ops/ops.h"
+#include "ops/window_gradients.h"
 #include "support/data.h"
 #include "support/host_machine.h"
 
@@ -31,7 +32,8 @@ constexpr auto kForms = std::to_array<Form>({{"native_fp32", 0, Precision::Fp32}
 double tolerance(const Step& step, Precision precision) {
   if (!is_float(step.output.dtype)) return 0;
   if (step.output.dtype == DType::BF16) return 4e-3;
-  const bool product = step.as<Conv>() || step.as<MatMul>() || step.as<Attention>();
+  const bool product =
+      step.as<Conv>() || step.as<MatMul>() || step.as<Attention>() || step.as<WeightGradient>();
   if (step.output.dtype == DType::F16 ||
       (product && (precision == Precision::Tf32 || step.inputs[1].dtype == DType::F16)))
     return 1e-3;
