@@ -76,12 +76,12 @@ def time_engines(case: Case, peers: list[str], args: argparse.Namespace) -> Resu
     return Result(case.name, case.batch, timed.pop("Kiln"), timed)
 
 
-def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> None:
+def time_pytorch(cases: list[Case], args: argparse.Namespace) -> dict[Case, dict[str, Timed]]:
+    log("timing PyTorch")
     forms = ["eager", "graph", "compiled"] if args.compile else ["eager", "graph"]
     failed = Timed(failure="peers.py did not time it; its messages are above")
-    for result in results.values():
-        result.peers = dict.fromkeys(forms, failed) | result.peers
-    waiting = set(results)
+    timed = {case: dict.fromkeys(forms, failed) for case in cases}
+    waiting = set(cases)
     command = [sys.executable, str(BENCH / "peers.py"), *args.models, "--data", str(args.zoo)]
     command += ["--compile"] if args.compile else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, errors="replace") as peers:
@@ -90,10 +90,11 @@ def time_pytorch(results: dict[Case, Result], args: argparse.Namespace) -> None:
             if line.startswith('{"model"'):
                 row = json.loads(line)
                 case = Case(row["model"], row["batch"], args.zoo)
-                results[case].peers |= {form: Timed([row[form]]) for form in forms if row[form]}
+                timed[case] |= {form: Timed([row[form]]) for form in forms if row[form]}
                 waiting.remove(case)
             if not waiting:  # the pipe may stay open, in the processes that torch.compile started
-                return
+                break
+    return timed
 
 
 def read_pytorch_error(case: Case, result: Result) -> None:
@@ -108,12 +109,11 @@ def read_pytorch_error(case: Case, result: Result) -> None:
 def measure(cases: list[Case], args: argparse.Namespace) -> dict[Case, Result]:
     """Runs one thing at a time, so that each has the machine to itself."""
     peers = [] if args.no_peers else engines.installed(args.device)
+    pytorch = time_pytorch(cases, args) if args.device == "cuda" and not args.no_peers else {}
     results = {case: time_engines(case, peers, args) for case in cases}
     if args.device == "cuda":
-        if not args.no_peers:
-            log("timing PyTorch")
-            time_pytorch(results, args)
         for case, result in results.items():
+            result.peers = pytorch.get(case, {}) | result.peers
             read_pytorch_error(case, result)
     return results
 

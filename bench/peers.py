@@ -112,6 +112,8 @@ def measure(name: str, batch: int, with_compile: bool, data: Path | None, all_re
         x = (torch.from_numpy(np.load(case.input)) if case else WORKLOADS[name].sample(batch)).cuda()
         if x.is_floating_point():
             x = x.half().contiguous(memory_format=torch.channels_last)
+        model(torch.cat([x, x[:1]]))  # loads the libraries beside the other workers; another batch tunes nothing
+        torch.cuda.synchronize()
         torch.backends.cudnn.benchmark = True
         row: dict[str, object] = {"model": name, "batch": batch, "gpu": torch.cuda.get_device_name()}
         all_ready.wait()
