@@ -75,12 +75,22 @@ class WeightNames {
     std::string& name = names_[variable];
     while (name.empty()) {
       const std::string next = fmt::format("tensor_{}", made_++);
-      if (!taken_.contains(next)) name = next;
+      if (taken_.insert(next).second) name = next;
     }
     return name;
   }
 
+  /// A loaded model's constant keeps its name if that is free. Each of its readers has a node of its own for
+  /// it.
+  const Value& one_node_for(const Constant& constant) {
+    Value& node = constants_[&constant];
+    const std::string& name = constant.weight_name;
+    if (!node) node = ops::constant(constant.tensor, taken_.insert(name).second ? name : "");
+    return node;
+  }
+
  private:
+  std::map<const Constant*, Value> constants_;
   std::map<Variable, std::string> names_;
   std::set<std::string> taken_;
   int made_ = 0;
@@ -142,6 +152,8 @@ Graph traced_graph(const Export& model) {
   }
   check_sizes_are_free(graph, inputs.example);
   return rewrite(graph, [&](const Value& value, const UseCounts&) -> std::optional<Value> {
+    if (const auto* constant = value.as<Constant>(); constant && !constant->weight_name.empty())
+      return names.one_node_for(*constant);
     const auto* input = value.as<Input>();
     if (!input || input->index < std::ssize(model.inputs)) return std::nullopt;
     const Variable& variable = sources[input->index].variable;

@@ -13,6 +13,15 @@ Value literal_of(const Instr& instr) {
   return ops::constant(Tensor::from_integers(instr.type, {}, {instr.integer}));
 }
 
+/// where(x < bound, bound, x) is a maximum, and where(bound < x, bound, x) a minimum.
+Value chosen_by(const Value& test, const Value& bound, const Value& x) {
+  if (function_of(test) == Fn::Less && bound.as<Constant>()) {
+    if (test->inputs == Values{x, bound}) return ops::call(Fn::Max, {x, bound});
+    if (test->inputs == Values{bound, x}) return ops::call(Fn::Min, {x, bound});
+  }
+  return where(test, bound, x);
+}
+
 Value one_step(const Instr& instr, Values arguments) {
   if (instr.fn == Fn::Cast) return ops::cast(arguments[0], instr.type);
   const std::span<Value> numbers = std::span(arguments).subspan(instr.fn == Fn::Where ? 1 : 0);
@@ -22,7 +31,7 @@ Value one_step(const Instr& instr, Values arguments) {
     if (common != numbers.back().dtype()) common = compute_type(common);
   }
   for (Value& number : numbers) number = ops::cast(number, common);
-  if (instr.fn == Fn::Where) arguments[0] = ops::cast(arguments[0], DType::Bool);
+  if (instr.fn == Fn::Where) return chosen_by(ops::cast(arguments[0], DType::Bool), numbers[0], numbers[1]);
   return ops::cast(ops::call(instr.fn, std::move(arguments)), instr.type);
 }
 

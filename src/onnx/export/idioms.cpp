@@ -64,20 +64,25 @@ Idiom bias_idiom(const Value& layer, const Value& bias, const ExportContext& con
   return normalization_idiom(layer, {}, bias);
 }
 
-/// where(x < 0, f(x) * alpha, x), for the two usual f.
+/// x where it is positive, and elsewhere f(x) * alpha, for the two usual f.
 Idiom rectifier_idiom(const Value& value) {
   const Value& test = value.input(0);
-  const Value& negative = value.input(1);
-  const Value& x = value.input(2);
-  if (function_of(test) != Fn::Less || test.input(0) != x || plain_number(test.input(1)) != 0)
-    return std::nullopt;
+  if (function_of(test) != Fn::Less || value.dtype() == DType::F64) return std::nullopt;
+  const size_t side = plain_number(test.input(0)) == 0 ? 1 : 0;
+  const Value& x = test.input(side);
+  if (plain_number(test.input(1 - side)) != 0 || value.input(2 - side) != x) return std::nullopt;
+  const Value& negative = value.input(1 + side);
   const bool is_scaled = function_of(negative) == Fn::Mul;
   const std::optional<double> alpha = is_scaled ? plain_number(negative.input(1)) : 1;
   const Value& inner = is_scaled ? negative.input(0) : negative;
-  if (!alpha || x.dtype() == DType::F64) return std::nullopt;
+  if (!alpha) return std::nullopt;
   if (inner == x) return Spelling{"LeakyRelu", {x}}.real("alpha", *alpha);
-  if (function_of(inner) == Fn::Expm1 && inner.input(0) == x) return Spelling{"Elu", {x}}.real("alpha", *alpha);
-  return std::nullopt;
+  if (function_of(inner) != Fn::Expm1) return std::nullopt;
+  const Value& power = inner.input(0);
+  const bool is_capped =
+      function_of(power) == Fn::Min && power.input(0) == x && plain_number(power.input(1)) == 0;
+  if (power != x && !is_capped) return std::nullopt;
+  return Spelling{"Elu", {x}}.real("alpha", *alpha);
 }
 
 /// The number in `x + number` or its like, where `fn` is the function.
