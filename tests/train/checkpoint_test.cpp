@@ -186,8 +186,8 @@ TEST_F(Checkpoints, Format1StillOpens) {
   const Checkpoint checkpoint(Path("tests/data/checkpoint-format-1.safetensors"));
   checkpoint.restore({{"weight", weight}, {"count", count}}, &optimizer);
 
-  const auto near = [](std::vector<double> values) {
-    return ::testing::Pointwise(::testing::DoubleNear(1e-5), std::move(values));
+  const auto near = [](const std::vector<double>& values) {
+    return ::testing::Pointwise(::testing::DoubleNear(1e-5), values);
   };
   const OptimizerState& state = optimizer.state();
   EXPECT_THAT(reals_of(weight), near({0.5, 2.5, 2.5}));

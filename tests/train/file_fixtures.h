@@ -13,7 +13,7 @@
 namespace kiln::train::file_tests {
 
 class WithFolder : public ::testing::Test {
- protected:
+ public:
   WithFolder() { std::filesystem::create_directories(folder); }
   ~WithFolder() override { std::filesystem::remove_all(folder); }
 
