@@ -20,11 +20,12 @@ typedef struct kiln_metadata_entry {
   kiln_string value;
 } kiln_metadata_entry;
 
-/* Writes a safetensors file. `optimizer` may be null. Otherwise each of its parameters must be among the variables,
- * and the file also holds its state and that of the process's random numbers. */
-KILN_API kiln_status kiln_checkpoint_save(const char* path, size_t path_size, const kiln_named_variable* variables,
-                                          size_t variable_count, const kiln_optimizer* optimizer,
-                                          const kiln_metadata_entry* metadata, size_t metadata_count);
+/* Writes a safetensors file. `optimizer` may be null. Otherwise each of its parameters must be among the
+ * variables, and the file also holds its state and that of the process's random numbers. */
+KILN_API kiln_status kiln_checkpoint_save(const char* path, size_t path_size,
+                                          const kiln_named_variable* variables, size_t variable_count,
+                                          const kiln_optimizer* optimizer, const kiln_metadata_entry* metadata,
+                                          size_t metadata_count);
 
 /* The contents of a safetensors file, or of one from TorchSharp's Module.save(). Any thread may use it. */
 typedef struct kiln_checkpoint kiln_checkpoint;
@@ -47,10 +48,10 @@ KILN_API kiln_status kiln_checkpoint_get_tensor(const kiln_checkpoint* checkpoin
 KILN_API kiln_status kiln_checkpoint_get_metadata(const kiln_checkpoint* checkpoint, int32_t index,
                                                   kiln_metadata_entry* entry);
 
-/* Gives each variable the tensor of its name, converted if both are floats. With an `optimizer`, it also restores
- * that and the random numbers. If any tensor is missing, unexpected, or of another shape or type, the error lists
- * them all and nothing changes. Names that match one of `skipped`, in which each * stands for any text, are left
- * out on both sides. */
+/* Gives each variable the tensor of its name, converted if both are floats. With an `optimizer`, it also
+ * restores that and the random numbers. If any tensor is missing, unexpected, or of another shape or type, the
+ * error lists them all and nothing changes. Names that match one of `skipped`, in which each * stands for any
+ * text, are left out on both sides. */
 KILN_API kiln_status kiln_checkpoint_restore(const kiln_checkpoint* checkpoint,
                                              const kiln_named_variable* variables, size_t variable_count,
                                              kiln_optimizer* optimizer, const kiln_string* skipped,
@@ -59,8 +60,8 @@ KILN_API kiln_status kiln_checkpoint_restore(const kiln_checkpoint* checkpoint,
 typedef struct kiln_export_input {
   kiln_string name;
   const kiln_variable* example; /* gives the type, the shape and the device */
-  /* One for each axis, or null if every size is fixed. An axis with a name is dynamic, and axes of one name have
-   * one size. */
+  /* One for each axis, or null if every size is fixed. An axis with a name is dynamic, and axes of one name
+   * have one size. */
   const kiln_string* dim_names;
 } kiln_export_input;
 
@@ -86,7 +87,8 @@ KILN_API kiln_status kiln_export_onnx_bytes(const kiln_export* model, kiln_tenso
 /* Zero it, and set struct_size. */
 typedef struct kiln_onnx_layer_options {
   size_t struct_size;
-  /* Tensors to give in place of the model's outputs. Whatever they do not need is left out, with its weights. */
+  /* Tensors to give in place of the model's outputs. Whatever they do not need is left out, with its weights.
+   */
   const kiln_string* outputs;
   size_t output_count;
   int32_t without_head;         /* non-zero gives the input of the model's last MatMul, Gemm or Conv instead */
@@ -101,8 +103,8 @@ typedef struct kiln_onnx_layer_info {
   int32_t reserved;
 } kiln_onnx_layer_info;
 
-/* An ONNX model as a layer, whose tensors are the model's float weights, under the model's names. `options` may be
- * null. */
+/* An ONNX model as a layer, whose tensors are the model's float weights, under the model's names. `options` may
+ * be null. */
 KILN_API kiln_status kiln_onnx_layer_load(const char* path, size_t path_size,
                                           const kiln_onnx_layer_options* options, kiln_layer** layer);
 /* The same from memory, which is not needed after the call. The model cannot use external data. */
