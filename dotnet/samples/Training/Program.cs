@@ -14,7 +14,7 @@ Option[] options =
     new("--logits", "FILE.npy", "also write the logits of all the digits"),
     new("--epochs", "N", "default: 30"),
     new("--checkpoint", "FILE", "save the state there after each epoch"),
-    new("--resume", "", "continue from that checkpoint"),
+    new("--resume", "", "continue from that checkpoint, if it was written"),
 ];
 
 return Sample.Run(args, Description, options: options, body: sample =>
@@ -34,9 +34,9 @@ return Sample.Run(args, Description, options: options, body: sample =>
         .To(sample.Device);
     int steps = epochs * loader.BatchCount;
     var optimizer = new AdamW(model.Parameters(), learningRate: 0.01, schedule: Schedule.Cosine(steps));
-    if (sample.Has("--resume"))
+    if (sample.Has("--resume") && File.Exists(checkpoint ?? throw new FormatException("--resume needs --checkpoint.")))
     {
-        Checkpoint.Load(checkpoint ?? throw new FormatException("--resume needs --checkpoint."), model, optimizer);
+        Checkpoint.Load(checkpoint, model, optimizer);
         Console.WriteLine($"Resuming after step {optimizer.Steps}");
     }
 

@@ -10,17 +10,18 @@ public sealed unsafe partial class Tensor
     /// Whether gradients flow to it. Setting it makes a tensor a parameter: it stops wrapping its array, if it did, no
     /// scope frees it, and a <see cref="Module"/> that holds it lists it.
     /// </summary>
-    /// <exception cref="KilnException">It is set on a tensor that has a history, or holds no floats.</exception>
+    /// <exception cref="KilnException">It is changed on a tensor that has a history, or holds no floats.</exception>
     public bool RequiresGrad
     {
         get => _elements is null && Info().RequiresGrad != 0;
         set
         {
-            if (value || _elements is null)
+            if (value == RequiresGrad)
             {
-                Change(variable => Interop.kiln_variable_set_requires_grad(variable, value ? 1 : 0));
+                return;
             }
 
+            Change(variable => Interop.kiln_variable_set_requires_grad(variable, value ? 1 : 0));
             if (value)
             {
                 Become(TensorRole.Parameter);

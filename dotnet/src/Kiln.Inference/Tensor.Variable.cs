@@ -117,9 +117,12 @@ public sealed unsafe partial class Tensor
     internal static Tensor[] Make(int count, Maker make)
     {
         Interop.EnsureLoaded();
-        nint* results = stackalloc nint[count];
-        Reclaimer.Run(() => make(results));
-        return AdoptAll(results, count)!;
+        fixed (nint* first = new nint[count])
+        {
+            nint* results = first;
+            Reclaimer.Run(() => make(results));
+            return AdoptAll(results, count)!;
+        }
     }
 
     /// <summary>The results join the current scope. One that the call left out is null.</summary>

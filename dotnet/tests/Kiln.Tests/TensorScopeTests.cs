@@ -1,3 +1,5 @@
+using System.Globalization;
+using System.Runtime.InteropServices;
 using Kiln.Training;
 using static Kiln.Tests.Trainables;
 
@@ -17,6 +19,7 @@ internal static class TensorScopeTests
                 (wrapped, parameter, model) = (Vector(1, 2), Tensor.Ones(2), Cnn());
                 parameter.RequiresGrad = true;
                 freed = parameter * wrapped;
+                freed.RequiresGrad = true;
                 (kept, handedOn) = (inner.Keep(freed + 1), inner.Keep(freed.Sum()));
                 optimizer = new Adam(model.Parameters());
                 EagerStep(model, optimizer, Tensor.Randn(2, 2, 4, 4), Classes(0, 1));
@@ -57,6 +60,45 @@ internal static class TensorScopeTests
     public static void MemoryIsBoundedWithoutAScope() => CheckBounded(Device.Cpu);
 
     public static void MemoryIsBoundedWithoutAScopeOnAGpu() => CheckBounded(Gpu);
+
+    // 192 MB are alive, so no collection is due until there is as much garbage, and there is room for half of that.
+    public static void RunningOutOfMemoryCollectsAndTriesAgain()
+    {
+        const int DataSize = 2, Floats = 10 << 20;
+        if (!OperatingSystem.IsLinux())
+        {
+            throw new SkipException("it needs Linux's limit on a process's data");
+        }
+
+        Tensor alive = Tensor.Ones(48 << 20) + 1;
+        static void Drop() => Assert.Equal(3, (Tensor.Ones(Floats) + 2)[-1].Item());
+        Drop();
+        TensorMemory.Trim();
+        string used = File.ReadLines("/proc/self/status").First(line => line.Contains("VmData"));
+        ulong[] limits = new ulong[2];
+        Assert.Equal(0, getrlimit(DataSize, limits));
+        try
+        {
+            ulong bytes = 1024 * ulong.Parse(used[7..^2], CultureInfo.InvariantCulture);
+            Assert.Equal(0, setrlimit(DataSize, [bytes + (104 << 20), limits[1]]));
+            for (int i = 0; i < 6; i++)
+            {
+                Drop();
+            }
+
+            Assert.Fails(ErrorCode.OutOfMemory, () => _ = alive + 1);
+        }
+        finally
+        {
+            Assert.Equal(0, setrlimit(DataSize, limits));
+        }
+    }
+
+    [DllImport("libc")]
+    private static extern int getrlimit(int resource, [Out] ulong[] limits);
+
+    [DllImport("libc")]
+    private static extern int setrlimit(int resource, ulong[] limits);
 
     private static void CheckFlat(Device device)
     {

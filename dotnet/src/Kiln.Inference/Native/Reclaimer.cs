@@ -45,7 +45,14 @@ internal static class Reclaimer
         Interop.Check(call());
     }
 
-    public static void Collect(int generation)
+    /// <summary>Collects everything, and forgets how much used to be alive.</summary>
+    public static void Reset()
+    {
+        Collect(GC.MaxGeneration);
+        SetLimit(least: 0);
+    }
+
+    private static void Collect(int generation)
     {
         GC.Collect(generation);
         GC.WaitForPendingFinalizers();
@@ -61,8 +68,13 @@ internal static class Reclaimer
         }
 
         // The limit falls slowly, since a collection between two steps finds far less alive than one within a step.
+        SetLimit(least: Interlocked.Read(ref s_limit) / 4 * 3);
+    }
+
+    private static void SetLimit(long least)
+    {
         long alive = Weight();
-        Interlocked.Exchange(ref s_limit, Math.Max(alive + Math.Max(alive, LeastGrowth), s_limit / 4 * 3));
+        Interlocked.Exchange(ref s_limit, Math.Max(alive + Math.Max(alive, LeastGrowth), least));
     }
 
     private static long Weight() => TensorMemory.Of().InUse + (VariableHandle.Count * HandleBytes);

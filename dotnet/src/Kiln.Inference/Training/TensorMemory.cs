@@ -35,7 +35,7 @@ public readonly record struct TensorMemory
     public static void Trim()
     {
         Interop.EnsureLoaded();
-        Reclaimer.Collect(GC.MaxGeneration);
+        Reclaimer.Reset();
         Interop.kiln_train_trim_memory();
     }
 }
