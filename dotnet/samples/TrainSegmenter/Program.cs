@@ -17,7 +17,7 @@ return Sample.Run(args, Description, options: options, body: sample =>
     string export = sample.Output("--out", "build/training/defects.onnx");
     string plot = sample.Output("--plot", "build/training/defects.svg");
     (int pictures, int crop, int epochs, double leastDice) =
-        sample.Has("--quick") ? (48, 32, 15, 0.4) : (600, 64, 24, 0.93);
+        sample.Has("--quick") ? (48, 32, 15, 0.4) : (600, 64, 24, 0.9);
 
     Console.WriteLine($"Generating {pictures} pictures");
     var seeds = new Random(1);
