@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "graph/pattern.h"
+#include "ops/formula_sum.h"
 #include "ops/ops.h"
 #include "ops/window_gradients.h"
 #include "passes/training.h"
@@ -32,8 +34,28 @@ int64_t greatest_divisor(int64_t number, int64_t most) {
   return most;
 }
 
+/// Sums `x` as `reduce` does, but over `axes` of `shape`. With `fuses`, it takes in the formula that makes `x`.
+Value first_sum(const Reduce& reduce, const Value& x, bool fuses, const Shape& shape,
+                const std::vector<int>& axes) {
+  if (!fuses) return ops::reduce(reduce.kind, ops::reshape(x, shape), axes);
+  FormulaSum sum;
+  sum.expr = x.as<Map>()->expr;
+  sum.axes = axes;
+  sum.averages = reduce.kind == Reduce::Mean;
+  Values operands = x->inputs;
+  // The largest operand's layout decides the kernel's.
+  const auto largest = std::ranges::max_element(operands, {}, static_count) - operands.begin();
+  std::swap(operands[0], operands[largest]);
+  for (Instr& instr : sum.expr.code) {
+    if (instr.fn == Fn::Operand && (instr.integer == 0 || instr.integer == largest))
+      instr.integer = largest - instr.integer;
+  }
+  for (Value& operand : operands) operand = ops::reshape(ops::expand(operand, x.shape()), shape);
+  return apply_op(std::move(sum), operands);
+}
+
 /// The first step keeps the outermost of the reduced axes, or a factor of one.
-std::optional<Value> split_reduction(const Value& node, int64_t width) {
+std::optional<Value> split_reduction(const Value& node, int64_t width, bool fuses) {
   constexpr int64_t kLongestWhole = 2048, kShortestPart = 128;
   const Reduce& reduce = *node.as<Reduce>();
   const int64_t results = static_count(node);
@@ -54,20 +76,22 @@ std::optional<Value> split_reduction(const Value& node, int64_t width) {
     }
     shape.emplace_back(size);
   }
-  if (second.empty()) return std::nullopt;
-  const Value partial = ops::reduce(reduce.kind, ops::reshape(node.input(0), shape), first);
-  return ops::reshape(ops::reduce(reduce.kind, partial, second), node.shape());
+  if (second.empty() && !fuses) return std::nullopt;
+  const Value partial = first_sum(reduce, node.input(0), fuses, shape, first);
+  return second.empty() ? partial : ops::reshape(ops::reduce(reduce.kind, partial, second), node.shape());
 }
 
 }  // namespace
 
 Graph split_long_sums(const Graph& graph, int64_t width, bool for_any_shape) {
-  return rewrite(graph, [&](const Value& node, const UseCounts&) -> std::optional<Value> {
+  return rewrite(graph, [&](const Value& node, const UseCounts& uses) -> std::optional<Value> {
     if (node.as<WeightGradient>()) return split_weight_gradient(node, width, for_any_shape);
     const auto* reduce = node.as<Reduce>();
     // A narrower type would round the partial sums.
     if (!reduce || reduce->kind > Reduce::Mean || node.dtype() != DType::F32) return std::nullopt;
-    if (!for_any_shape) return split_reduction(node, width);
+    const Value& x = node.input(0);
+    const bool fuses = x.as<Map>() && !x->constant && use_count(uses, x) == 1 && static_count(x) > 0;
+    if (!for_any_shape) return split_reduction(node, width, fuses);
     const std::vector<int>& axes = reduce->axes;
     if (axes.size() < 2) return std::nullopt;
     return ops::reduce(reduce->kind, ops::reduce(reduce->kind, node.input(0), {axes.begin() + 1, axes.end()}),

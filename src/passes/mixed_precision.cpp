@@ -74,7 +74,6 @@ class PrecisionMixer {
  private:
   bool is_halved(const Value& node, const Values& inputs) const {
     if (node.dtype() != DType::F32 || inputs.empty() || exact_.contains(node)) return false;
-    if (node.as<WeightGradient>() || node.as<Reduce>()) return false;
     if (node.as<Conv>() || node.as<MatMul>() || node.as<Attention>()) return true;
     const auto is_half = [](const Value& input) { return input.dtype() == DType::F16; };
     if (node.as<Concat>()) return std::ranges::all_of(inputs, is_half);

@@ -5,25 +5,19 @@
 #include "train/operation.h"
 
 namespace kiln::train {
-namespace {
 
-Variable sum_over_all(const Variables& tensors, bool squares) {
+Variable joint_norm(const Variables& tensors) {
   const NoGrad no_grad;
   Variables sums;
   for (const Variable& tensor : tensors) {
-    sums.push_back(operate("norm", {tensor}, [&](const Values& in) {
+    sums.push_back(operate("norm", {tensor}, [](const Values& in) {
       const Value x = ops::cast(in[0], DType::F32);
-      return ops::reshape(total(squares ? x * x : x), {1});
+      return ops::reshape(total(x * x), {1});
     }));
   }
-  return operate("norm", sums, [](const Values& parts) { return total(ops::concat(parts, 0)); });
+  return operate("norm", sums,
+                 [](const Values& parts) { return ops::call(Fn::Sqrt, {total(ops::concat(parts, 0))}); });
 }
-
-}  // namespace
-
-Variable joint_norm(const Variables& tensors) { return call("sqrt", {sum_over_all(tensors, true)}); }
-
-Variable joint_sum(const Variables& tensors) { return sum_over_all(tensors, false); }
 
 Variable clipping_factor(const Variable& norm, double most) {
   return operate("clipping", {norm}, [&](const Values& in) {

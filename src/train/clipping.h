@@ -6,8 +6,6 @@ namespace kiln::train {
 
 /// The L2 norm of one or more tensors together, as F32.
 Variable joint_norm(const Variables& tensors);
-/// Their sum, as F32. It is finite only if every element is.
-Variable joint_sum(const Variables& tensors);
 /// What brings a norm down to `most`, or 1 if it is below.
 Variable clipping_factor(const Variable& norm, double most);
 /// Scales the gradients that the variables have, and returns their norm before.

@@ -1,11 +1,43 @@
 #include "passes/training.h"
 #include "train/call.h"
-#include "train/clipping.h"
+#include "train/functions.h"
 #include "train/operation.h"
 #include "train/step.h"
 #include "train/tape.h"
 
 namespace kiln::train {
+namespace {
+
+/// Makes the gradients parts of one row, which it returns. So one sum checks them all, and they lie as the
+/// parameters do. The scheduler has each written in its place.
+Variable lay_in_a_row(Variables& gradients) {
+  constexpr int64_t kPiece = 4096;  // Lets a long sum be split evenly.
+  std::vector<Variable*> parts;
+  for (Variable& gradient : gradients) {
+    if (gradient) parts.push_back(&gradient);
+  }
+  // Those of odd sizes go last, where they put no other out of alignment.
+  std::ranges::stable_partition(parts,
+                                [](const Variable* part) { return element_count(part->shape()) % 8 == 0; });
+  Variables flat;
+  int64_t length = 0;
+  for (const Variable* part : parts) {
+    flat.push_back(call("reshape", {*part}, {element_count(part->shape())}));
+    length += flat.back().shape()[0];
+  }
+  flat.push_back(filled(flat[0].site(), DType::F32, {kPiece - length % kPiece}, 0));
+  Variable row = call("concat", flat, {0});
+  int64_t start = 0;
+  for (Variable* part : parts) {
+    const int64_t end = start + element_count(part->shape());
+    const Variable own =
+        call("reshape", {call("slice", {row}, {0, std::exchange(start, end), end, 1})}, part->shape());
+    *part = call("cast", {own}, {static_cast<int64_t>(part->dtype())});
+  }
+  return row;
+}
+
+}  // namespace
 
 Variables parameter_gradients(const Optimizer& optimizer, const Variables& results, const Variable& seed) {
   Variables wanted = optimizer.parameters();
@@ -47,10 +79,9 @@ TracedStep::TracedStep(Site& site, const UserFunction& function, const Variables
     Variables found = parameter_gradients(*optimizer, results, seed);
     factors = trace.fed({DType::F64, to_shape(optimizer->factors(1).shape())},
                         [=] { return optimizer->factors(loss_scale()); });
+    if (mixed) check = call("sum", {lay_in_a_row(found)}, {0});
     optimizer->update(found, factors);
     for (const Variable& gradient : found) updated.push_back(static_cast<bool>(gradient));
-    std::erase(found, Variable());
-    if (mixed) check = joint_sum(found);
     trace.assume([optimizer, revision = optimizer->revision()] { return optimizer->revision() == revision; });
   }
   for (const auto& [variable, value] : trace.assignments()) {

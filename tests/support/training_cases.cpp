@@ -1,4 +1,5 @@
 // The kernel cases that only gradients reach.
+#include "ops/formula_sum.h"
 #include "ops/gradient.h"
 #include "ops/window_gradients.h"
 #include "support/sketch.h"
@@ -47,6 +48,20 @@ Values pool_gradients(Sketch& s) {
           back(ops::pool(Pool::PaddedAverage, x, {{2, 2, 1, 1, 0}, {4, 3, 1, 1, 1}}, true))};
 }
 
+Values formula_sums(Sketch& s) {
+  const auto sum = [](const Value& a, const Value& b, const std::vector<int>& axes, bool averages) {
+    FormulaSum op;
+    op.expr = (ops::cast(a, DType::F32) * b).as<Map>()->expr;
+    op.axes = axes;
+    op.averages = averages;
+    return apply_op(std::move(op), {a, ops::expand(b, a.shape())});
+  };
+  const Value x = s.image({s.size(3), 40, 9, 31}, DType::F16);
+  return {sum(x, s.input({40, 1, 1}), {2, 3}, true), sum(x, s.image(x.shape()), {0, 2}, false),
+          sum(s.input({7, 1300}), s.input({1300}), {1}, false),
+          sum(s.input({33, 5}), s.input({}), {0, 1}, true)};
+}
+
 Values computed_filters(Sketch& s) {
   const Value x = s.image({s.size(2), 16, 9, 12});
   const Value y = ops::conv(x, s.input({24, 16, 3, 3}), square(3, 2));
@@ -58,6 +73,7 @@ Values computed_filters(Sketch& s) {
 Recipes gradient_layers() {
   return {{"weight_gradient_wide", wide_weight_sums},
           {"weight_gradient_narrow", narrow_weight_sums},
+          {"formula_sum", formula_sums},
           {"pool_gradient", pool_gradients},
           {"conv_computed_filters", computed_filters}};
 }

@@ -2,6 +2,7 @@
 
 #include "backend/cuda/custom.h"
 #include "ops/cumulative.h"
+#include "ops/formula_sum.h"
 #include "ops/ops.h"
 #include "ops/picture.h"
 #include "ops/recurrence.h"
@@ -97,7 +98,8 @@ std::vector<Kernel> Lowering::candidates(size_t step, Sizes sizes, size_t per_fa
   if (it.as<Attention>()) return lower_attention(task);
   if (it.as<Recurrence>()) return lower_recurrence(task);
   if (it.as<TopK>()) return lower_top_k(task);
-  if (it.as<Reduce>() || it.as<Softmax>() || it.as<Normalize>() || it.as<Cumulative>()) return lower_rows(task);
+  if (it.as<Reduce>() || it.as<Softmax>() || it.as<Normalize>() || it.as<Cumulative>() || it.as<FormulaSum>())
+    return lower_rows(task);
   if (std::optional<Kernel> kernel = lower_decoding(task)) return {*std::move(kernel)};
   return lower_pointwise(task);
 }

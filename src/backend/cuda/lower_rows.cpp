@@ -4,6 +4,7 @@
 
 #include "backend/cuda/lower.h"
 #include "ops/cumulative.h"
+#include "ops/formula_sum.h"
 #include "ops/ops.h"
 
 namespace kiln::cuda {
@@ -22,6 +23,7 @@ struct RowWork {
 std::vector<int> combined_axes(const Step& step) {
   if (const auto* softmax = step.as<Softmax>()) return {softmax->axis};
   if (const auto* cumulative = step.as<Cumulative>()) return {cumulative->axis};
+  if (const auto* sum = step.as<FormulaSum>()) return sum->axes;
   return step.as<Reduce>() ? step.as<Reduce>()->axes : step.as<Normalize>()->axes;
 }
 
@@ -38,7 +40,8 @@ RowWork rows_of(const Task& task) {
   rows.x = task.access(input, rows.coordinates);
   rows.count = extent_of(rows.x.coordinates[0]);
   rows.columns = extent_of(rows.x.coordinates[1]);
-  for (const View& view : task.fused_views(1)) rows.fused.push_back(task.access(view, rows.coordinates));
+  for (const View& view : task.fused_views(task.step.as<FormulaSum>() ? task.step.inputs.size() : 1))
+    rows.fused.push_back(task.access(view, rows.coordinates));
   if (!rows.interleaved && !task.step.as<Cumulative>()) {
     rows.vector = rows.x.pack(1, task.step.as<Reduce>() ? 8 : vector_length(rows.fused, 1));
   }
@@ -126,20 +129,22 @@ bool reduces_across(const Task& task, const RowWork& rows) {
 }
 
 /// The widest blocks that still give each multiprocessor one come first.
-std::vector<Kernel> across_kernels(const Task& task, const RowWork& rows) {
-  const int vector = rows.x.pack(0, 8);
+std::vector<Kernel> across_kernels(const Task& task, const RowWork& rows, const Reduce& reduce,
+                                   const Expr& term) {
+  std::vector<Access> tensors = rows.fused;
+  for (const View& input : task.step.inputs) tensors.push_back(task.access(input, rows.coordinates));
+  const int vector = rows.x.pack(0, vector_length({tensors.begin() + 1, tensors.end()}, 0));
   const Dim vectors = floor_div(rows.count, vector);
   const auto widest =
       static_cast<int64_t>(power_of_two(task.typical(vectors) / task.target.multiprocessors / 2));
-  const auto usual = static_cast<int>(std::clamp<int64_t>(widest, 2, 8));
+  const int usual = rows.interleaved ? static_cast<int>(std::clamp<int64_t>(widest, 2, 8)) : 1;
   std::vector<Kernel> kernels;
-  for (const auto& [width, each] : {std::pair(usual, 4), {usual / 2, 4}, {usual, 16}, {usual * 2, 4}}) {
+  for (const auto& [width, each] : {std::pair(usual, 4), {(usual + 1) / 2, 4}, {usual, 16}, {usual * 2, 4}}) {
     const auto wanted = static_cast<int64_t>(power_of_two(task.typical(rows.columns) / each));
     const auto lanes =
         static_cast<int>(std::clamp<int64_t>(wanted, std::max(32 / width, vector), 1024 / width));
-    Prelude prelude = reduce_prelude(task, *task.step.as<Reduce>(), "reduce_across");
-    prelude.tensor("X", rows.x, 0);
-    prelude.tensor("Out", rows.fused[0]);
+    Prelude prelude = reduce_prelude(task, reduce, "reduce_across");
+    prelude.epilogue(term, std::nullopt, tensors, 0);
     prelude.size("ROWS", rows.count);
     prelude.size("COLUMNS", rows.columns);
     prelude.constant("kLanes", lanes);
@@ -156,7 +161,12 @@ std::vector<Kernel> across_kernels(const Task& task, const RowWork& rows) {
 
 std::vector<Kernel> lower_rows(const Task& task) {
   const RowWork rows = rows_of(task);
-  if (reduces_across(task, rows)) return across_kernels(task, rows);
+  if (reduces_across(task, rows)) return across_kernels(task, rows, *task.step.as<Reduce>(), {});
+  if (const auto* sum = task.step.as<FormulaSum>()) {
+    Reduce reduce;
+    reduce.kind = sum->averages ? Reduce::Mean : Reduce::Sum;
+    return across_kernels(task, rows, reduce, sum->expr);
+  }
   // Enough lanes for each to have a few vectors, and more while the GPU would otherwise stand idle.
   const uint64_t vectors = power_of_two(task.typical(rows.columns) / rows.vector);
   const uint64_t to_fill = power_of_two(512 * int64_t{task.target.multiprocessors} / task.typical(rows.count));

@@ -289,10 +289,15 @@ struct Fusion {
     }
 
     template <class Own>
+    KILN_DEVICE auto result(int i, Own own) const {
+      return Formula::apply(own, Slot<Inputs, N>::pack.get(i)...);
+    }
+
+    template <class Own>
     KILN_DEVICE void finish(const Args& args, const int* at, const Own (&own)[N]) const {
       typename Formula::Result results[N];
 #pragma unroll
-      for (int i = 0; i < N; ++i) results[i] = Formula::apply(own[i], Slot<Inputs, N>::pack.get(i)...);
+      for (int i = 0; i < N; ++i) results[i] = result(i, own[i]);
       store<Output>(args, at, results);
     }
   };

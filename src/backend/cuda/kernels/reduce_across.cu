@@ -1,5 +1,6 @@
 // Reduces rows that are interleaved in memory, as in the pooling of a whole channels-last image. Each thread
 // takes kVector neighbouring rows, neighbouring threads take the next ones, and kLanes threads share them.
+// Each term is a formula of the inputs.
 constexpr int kThreads = kLanes * kVectorsPerBlock;
 
 KILN_KERNEL(kThreads) {
@@ -13,9 +14,10 @@ KILN_KERNEL(kThreads) {
 #pragma unroll 8
   for (int column = threadIdx.x / kVectorsPerBlock; column < COLUMNS; column += kLanes) {
     const int at[2] = {smaller(first_row + place, ROWS - kVector), column};
-    const auto x = load<X, kVector>(args, at);
+    Epilogue::Fetched<kVector> terms;
+    terms.fetch(args, at);
 #pragma unroll
-    for (int i = 0; i < kVector; ++i) totals[i] = COMBINE(totals[i], x.get(i));
+    for (int i = 0; i < kVector; ++i) totals[i] = COMBINE(totals[i], terms.result(i, 0.0F));
   }
 #pragma unroll
   for (int i = 0; i < kVector; ++i) {
