@@ -57,8 +57,8 @@ Cost mma_cost(const Task& task, const Product& product, const MmaTile& tile, con
   const double multiplying =
       tile.depth_bytes / 32.0 *
       interleaved(results * rate, 0.056 * (tile.m * tile.warps_n + tile.n * tile.warps_m));
-  // A gather's addresses are worked out once only if each thread keeps to one row.
-  const double gathering = product.whole_pieces_of_a() ? 1 : tile.warps() * 32 > tile.m ? 5.9 : 1.6;
+  // A gather's addresses are worked out once only if each row has one thread of its own.
+  const double gathering = product.whole_pieces_of_a() ? 1 : tile.warps() * 32 == tile.m ? 1.74 : 6.7;
   const double loaded = tile.depth_bytes * (tile.m * gathering + tile.n * (whole_b ? 1 : 3));
   const double ending = results * (0.048 + 0.026 * tile.warps_k + epilogue_time(product, 0.028, 0.026));
 
@@ -84,7 +84,7 @@ Cost warpgroup_cost(const Task& task, const Product& product, const WarpgroupTil
   const auto waits = static_cast<double>(feeding.waits);
   const double loaded =
       (left * (feeding.left == Feeding::Windows ? 1.145 : 1) + right) * std::max(feeding.chunk_bytes, 102);
-  const double latency = waits * (118 + 251.0 / feeding.stages);
+  const double latency = waits * (101 + 10.4 * feeding.copies + 243.0 / feeding.stages);
   const double ending = 1.0 * tile.m * tile.n * (0.058 + epilogue_time(product, 0.038, 0.016));
   const double start =
       (feeding.left == Feeding::Patches ? 1507 : 1290) + (left + right) * feeding.chunk_bytes / waits * 0.0028;

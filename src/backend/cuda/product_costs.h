@@ -35,6 +35,7 @@ struct Feeding {
   int64_t left_rows = 0;  ///< Those that are copied. Each is one chunk wide.
   int64_t right_rows = 0;
   int64_t waits = 0;
+  int copies = 0;  ///< For each wait.
   int stages = 0;
 };
 

@@ -61,6 +61,7 @@ class PatchFamily : WarpgroupFamily {
                            .left_rows = chunks_per_tap_ * patch_pixels(tile),
                            .right_rows = tile.resident ? 0 : chunks * tile.n,
                            .waits = chunks / tile.taps_per_stage,
+                           .copies = tile.resident ? 0 : tile.taps_per_stage,
                            .stages = tile.resident ? tile.patch_stages : tile.stages});
   }
 

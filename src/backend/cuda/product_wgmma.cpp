@@ -40,17 +40,19 @@ class RowFamily : WarpgroupFamily {
       : WarpgroupFamily(task, product), chunks_(product.taps * chunks_per_tap_) {}
 
   std::optional<RowTile> fitted(const WarpgroupTile& listed) const {
-    constexpr int kMostStages = 8;
-    RowTile tile{listed};
-    if (!is_useful(tile, tiles(tile))) return std::nullopt;
-    // Several narrow chunks share a stage, and so a wait, as long as the ring stays deep.
-    for (int chunks = 2; chunks * chunk_bytes_ <= 192; ++chunks) {
-      if (chunks_ % chunks == 0 && (tile.m + tile.n) * chunk_bytes_ * chunks * 3 <= room(tile))
-        tile.chunks = chunks;
+    constexpr int kMostChunks = 6, kNarrowBytes = 192;
+    constexpr double kWorthFewerStages = 0.95;
+    RowTile best = staged(listed, 1);
+    if (!is_useful(best, tiles(best)) || best.stages < 2) return std::nullopt;
+    // Several chunks share a stage, and so a wait, as long as the ring stays deep.
+    const Bindings& opt = task_.lowering.opt();
+    for (int chunks = 2; chunks <= kMostChunks; ++chunks) {
+      const RowTile tile = staged(listed, chunks);
+      if (chunks_ % chunks != 0 || 3 * stage_bytes(tile) > room(tile)) continue;
+      if (chunks * chunk_bytes_ <= kNarrowBytes || cost(tile)(opt) < kWorthFewerStages * cost(best)(opt))
+        best = tile;
     }
-    const auto useful = std::clamp<int64_t>(chunks_ / tile.chunks * rounds(tile, tiles(tile)), 2, kMostStages);
-    tile.stages = static_cast<int>(std::min<int64_t>(useful, room(tile) / stage_bytes(tile)));
-    return tile.stages >= 2 ? std::optional(tile) : std::nullopt;
+    return best;
   }
 
   Cost cost(const RowTile& tile) const {
@@ -61,6 +63,7 @@ class RowFamily : WarpgroupFamily {
                            .left_rows = chunks_ * tile.m,
                            .right_rows = chunks_ * tile.n,
                            .waits = chunks_ / tile.chunks,
+                           .copies = 2 * tile.chunks,
                            .stages = tile.stages});
   }
 
@@ -74,6 +77,14 @@ class RowFamily : WarpgroupFamily {
   }
 
  private:
+  RowTile staged(const WarpgroupTile& listed, int chunks) const {
+    constexpr int kMostStages = 8;
+    RowTile tile{listed, chunks};
+    const auto useful = std::clamp<int64_t>(chunks_ / chunks * rounds(tile, tiles(tile)), 2, kMostStages);
+    tile.stages = static_cast<int>(std::min<int64_t>(useful, room(tile) / stage_bytes(tile)));
+    return tile;
+  }
+
   Dim tiles(const RowTile& tile) const {
     return ceil_div(product_.rows, tile.m) * ceil_div(product_.columns, tile.n);
   }
