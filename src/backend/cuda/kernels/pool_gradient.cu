@@ -3,14 +3,24 @@
 #include "pointwise.cuh"
 #include "window.cuh"
 
-/// The window whose element number `tap` is the pixel `in`; false if there is none.
-KILN_DEVICE bool window_with(const Args& args, const int* in, int tap, int* out) {
+/// Without dilation, only every stride'th tap can be a given pixel.
+KILN_DEVICE constexpr int tap_step(int axis) { return window_dilation(axis) == 1 ? window_stride(axis) : 1; }
+KILN_DEVICE constexpr int chances_along(int axis) { return ceil_div(window_size(axis), tap_step(axis)); }
+constexpr int kChances = chances_along(0) * chances_along(1) * chances_along(2);
+
+/// One of the windows that may hold the pixel `in`, and which tap that is; false if this one does not.
+KILN_DEVICE bool window_with(const Args& args, const int* in, unsigned chance, int* out, int& tap) {
   bool found = true;
+  tap = 0;
 #pragma unroll
-  for (int axis = 0; axis < 3; ++axis) {
-    const int corner = in[axis] + pad_before(args, axis) - tap_along(axis, tap) * window_dilation(axis);
+  for (int axis = 2, taps = 1; axis >= 0; chance /= chances_along(axis), taps *= window_size(axis--)) {
+    const int padded = in[axis] + pad_before(args, axis);
+    const int own = unsigned(padded) % tap_step(axis) + chance % chances_along(axis) * tap_step(axis);
+    const int corner = padded - own * window_dilation(axis);
     out[axis] = unsigned(corner) / window_stride(axis);
-    found &= corner >= 0 && unsigned(corner) % window_stride(axis) == 0 && out[axis] < output_size(args, axis);
+    found &= own < window_size(axis) && corner >= 0 && unsigned(corner) % window_stride(axis) == 0 &&
+             out[axis] < output_size(args, axis);
+    tap += own * taps;
   }
   return found;
 }
@@ -54,9 +64,9 @@ KILN_KERNEL(kThreads) {
   if (!begin_pointwise(args, at)) return;
   T sums[kVector] = {};
 #pragma unroll 1
-  for (int tap = 0; tap < kTaps; ++tap) {
-    int out[kRank] = {at[0], at[1]};
-    if (!window_with(args, at + 2, tap, out + 2)) continue;
+  for (int chance = 0; chance < kChances; ++chance) {
+    int out[kRank] = {at[0], at[1]}, tap;
+    if (!window_with(args, at + 2, chance, out + 2, tap)) continue;
     const auto upstream = load<Upstream, kVector>(args, out);
     const unsigned takers = kMax ? winners(args, at, out + 2, tap) : ~0U;
     const T count = kMax ? 1 : element_count(args, out + 2);
