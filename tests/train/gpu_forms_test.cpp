@@ -5,6 +5,7 @@
 #include "backend/cuda/lone_step.h"
 #include "backend/cuda/proposal.h"
 #include "ops/evaluate.h"
+#include "ops/top_k.h"
 #include "ops/window_gradients.h"
 #include "train/small_network.h"
 #include "train/step.h"
@@ -65,6 +66,24 @@ TEST(GpuForms, EagerStepsAtNewShapesNeedNoNewKernel) {
   for (const auto& [source, binary] :
        cuda::compile_all(compiled, cuda::Target::of(86), cuda::DiskCache({}), {}))
     EXPECT_THAT(binary, testing::StartsWith("\177ELF"));
+}
+
+TEST(GpuForms, ARarePrimitiveIsKnownByItsRowsAndItsAlignment) {
+  const Tensor x(DType::F32, {64}), places(DType::I64, {8});
+  const auto top_k = std::make_shared<TopK>();
+  top_k->axis = 1;
+  top_k->count = 2;
+  const auto key_for = [&](int64_t rows, int64_t first) {
+    const TensorView input{DType::F32, {rows, 8}, {8, 1}, static_cast<float*>(x.data()) + first};
+    const cuda::LoneStep step(top_k, {&input, 1}, {DType::I64, {rows, 2}, {2, 1}, places.data()});
+    EXPECT_EQ(step.addresses()[0], reinterpret_cast<uintptr_t>(x.data()));
+    const cuda::Kernel kernel = step.kernels(cuda::Target::of(86)).at(0);
+    EXPECT_EQ(kernel.pointers[0].offset, first);
+    return cuda::LoneStep::key_of(kernel);
+  };
+  EXPECT_EQ(key_for(3, 0), key_for(3, 0));
+  EXPECT_NE(key_for(3, 0), key_for(4, 0));
+  EXPECT_NE(key_for(3, 0), key_for(3, 1));
 }
 
 TEST(GpuForms, SplitSumsAndMixedPrecisionKeepTheUpdate) {

@@ -133,6 +133,26 @@ LoneStep::LoneStep(std::shared_ptr<const Op> op, std::span<const TensorView> inp
   restated([&](int64_t value, int64_t, int64_t) { return bindings_.emplace_back(value); }, 1, 1);
 }
 
+std::string LoneStep::key_of(const Kernel& kernel) {
+  Shape numbers = kernel.values;
+  numbers.push_back(kernel.blocks);
+  for (const Address& address : kernel.pointers) numbers.push_back(address.offset);
+  return fmt::format("{} {} {} {}", to_text(numbers), kernel.threads, kernel.shared_bytes, kernel.source);
+}
+
+int64_t LoneStep::offset_of(const TensorView& view) const {
+  return key_.empty() ? static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.data) % 16 / size_of(view.dtype))
+                      : 0;
+}
+
+std::vector<uintptr_t> LoneStep::addresses() const {
+  std::vector<uintptr_t> starts;
+  starts.reserve(operands_.size());
+  for (const auto& [view, roles, order] : operands_)
+    starts.push_back(reinterpret_cast<uintptr_t>(view.data) - offset_of(view) * size_of(view.dtype));
+  return starts;
+}
+
 // Every Map gets one of two ranks, with its axes in the output's order.
 void LoneStep::join_axes() {
   const Extents shape = operands_.back().view.shape;
@@ -201,6 +221,7 @@ Step LoneStep::restated(const std::function<Dim(int64_t, int64_t, int64_t)>& vis
   for (const auto& [view, roles, order] : operands_) {
     View& own = step.inputs.emplace_back(View{0, view.dtype, Shape(view.rank()), Shape(view.rank())});
     own.buffer = static_cast<int>(step.inputs.size()) - 1;
+    own.offset = offset_of(view);
     const bool in_vectors = std::ranges::count(roles, Vectors) > 0;
     int64_t dense = 1;
     for (const int axis : std::views::reverse(order)) {

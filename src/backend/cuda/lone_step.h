@@ -15,6 +15,10 @@ class LoneStep {
   /// Steps with the same key have the same kernels. It is empty for a rare primitive, whose one kernel serves
   /// only these sizes.
   const std::string& key() const { return key_; }
+  /// Tells a rare primitive's kernel from others. Its source alone need not show how many blocks it has.
+  static std::string key_of(const Kernel& kernel);
+  /// The start of each buffer.
+  std::vector<uintptr_t> addresses() const;
   const Bindings& bindings() const { return bindings_; }
   /// A few, each with a cost. They do not depend on this step's sizes, so neither does any result on what ran
   /// before. Buffer i is input i, and the last is the output.
@@ -30,6 +34,8 @@ class LoneStep {
     std::vector<int> order;  ///< In memory.
   };
 
+  /// A kernel for fixed sizes takes each buffer to be aligned, so an operand may start inside its buffer.
+  int64_t offset_of(const TensorView& view) const;
   void join_axes();
   void assign_roles();
   Role role_of(size_t operand, int axis) const;

@@ -119,12 +119,9 @@ class CudaWorkshop final : public Workshop {
               const TensorView& output) override {
     const LoneStep step(op, inputs, output);
     Frame frame{step.bindings(), {}, fault_.address()};
-    const auto add = [&](const TensorView& view) {
-      check_element_count(op->name(), view.size());
-      frame.buffers.push_back(address_of(view.data));
-    };
-    std::ranges::for_each(inputs, add);
-    add(output);
+    for (const uintptr_t address : step.addresses()) frame.buffers.push_back(address);
+    for (const TensorView& input : inputs) check_element_count(op->name(), input.size());
+    check_element_count(op->name(), output.size());
 
     const Gpu::Scope scope(gpu_);
     const std::scoped_lock lock(mutex_);
@@ -152,7 +149,7 @@ class CudaWorkshop final : public Workshop {
   const std::vector<LoadedKernel>& kernels_for(const LoneStep& step) {
     if (const auto known = kernels_.find(step.key()); known != kernels_.end()) return known->second;
     const std::vector<Kernel> kernels = step.kernels(loader_.target());
-    const std::string key = step.key().empty() ? kernels[0].source : step.key();
+    const std::string key = step.key().empty() ? LoneStep::key_of(kernels[0]) : step.key();
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
     log(LogLevel::Debug, "preparing kernels for {}", step.key().empty() ? kernels[0].name() : key);
     std::vector<const Kernel*> listed;
