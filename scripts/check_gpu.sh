@@ -20,7 +20,7 @@ gpu_tests() {
   local log=$logs/$1.log filter=$2 program shards shard pid pids status=0
   shift 2
   shards=$(nproc)
-  for program in "$build"/tests/test_{api,backend_cuda,runtime,vision}; do
+  for program in "$build"/tests/test_{api,backend_cuda,runtime,train,vision}; do
     pids=()
     for ((shard = 0; shard < shards; shard++)); do
       GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard \
