@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "backend/cpu/weights.h"
 #include "backend/cpu/words.h"
 #include "ops/evaluate.h"
 #include "passes/program.h"
@@ -73,7 +74,7 @@ Kernel kernel_with_weights(const KernelRequest& request, std::string_view family
   if (!constant) {
     return {request.name(family), [=](const Operands& operands) { run(operands, pack(operands.inputs[1])); }};
   }
-  const auto packed = pack(evaluate_constant(constant).view());
+  const auto packed = pack(weights_to_pack(request.step, constant).view());
   return {request.name(family), [=](const Operands& operands) { run(operands, packed); }, 1,
           packed.byte_size()};
 }

@@ -65,6 +65,25 @@ TEST(CpuExecutable, RunsAnyShapeFromManyThreads) {
   expect_right_for_many_shapes(model);
 }
 
+TEST(CpuExecutable, DropsOnlyTheDenormalWeightsThatOthersOutweigh) {
+  constexpr double kTiny = 0x1p-130, kHuge = 0x1p100;
+  // The first result has an ordinary weight, whose input is zero. The second has denormal weights alone.
+  const std::vector by_result{1.0, kTiny, 3 * kTiny, 2 * kTiny}, by_input{1.0, 3 * kTiny, kTiny, 2 * kTiny};
+  const auto check = [&](const Extents& shape, const Extents& weight_shape, const std::vector<double>& values,
+                         const auto& layer) {
+    const Tensor weights = Tensor::from_reals(DType::F32, weight_shape, values);
+    const Value x = ops::input(0, DType::F32, to_shape(shape));
+    const Model model(x, layer(x, ops::constant(weights)), {});
+    const Tensor input = Tensor::from_reals(DType::F32, shape, {0, kHuge});
+    EXPECT_THAT(model.run(*model.executable->make_runner(), input, {}), ElementsAre(0, 2 * kTiny * kHuge));
+    EXPECT_EQ(weights.to_reals(), values);
+  };
+  check({1, 2}, {2, 2}, by_input, ops::matmul);
+  check({1, 2, 1}, {2, 2, 1}, by_result, [](const Value& x, const Value& w) { return ops::conv(x, w, {{1}}); });
+  check({1, 2, 1}, {2, 2, 1}, by_input,
+        [](const Value& x, const Value& w) { return ops::conv_transpose(x, w, {{1}}); });
+}
+
 TEST(CpuExecutable, ReportsItsKernelsAndKeepsOnlyPackedWeights) {
   const Value x = ops::input(0, DType::F32, {2, 5});
   const Value product = ops::matmul(x, ops::constant(pattern({5, 32})));
