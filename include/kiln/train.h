@@ -76,20 +76,26 @@ KILN_API kiln_status kiln_variable_to(const kiln_variable* variable, const kiln_
  *   permute x [axes]          transpose x [axis, axis]     flatten x [first axis, last axis]
  *   squeeze, unsqueeze, flip x [axis]                      concat, stack x... [axis]
  *   slice x [axis, start, stop, step]                      select x [axis, index]
- *   take, gather x indices [axis]                          pad x [before, after, from the last axis back]
- * {value} sum mean prod max min var std x [keep the axes, axes; none is all] argmax argmin x [keep the axis,
- * axis]                  cumsum softmax log_softmax x [axis] matmul a b                linear x weight bias?
- * layer_norm x weight? bias? [count of axes] {epsilon} conv x weight bias? [groups, and for each spatial axis:
- * stride, padding, dilation] conv_transpose x weight bias? [groups, and for each: stride, padding, dilation,
- * output padding] max_pool, average_pool x [for each spatial axis: size, stride, padding] adaptive_average_pool
- * x [sizes] upsample_nearest x [sizes], or x {factors}             upsample_linear x [align corners, sizes?]
- * {factors?} cross_entropy logits classes class_weights? [reduction, ignored class] {label smoothing} mse x
- * target [reduction]                               bce_with_logits logits target positive_weight? [reduction]
+ *   take, gather x indices [axis]                          embedding table indices
+ *   pad x [before, after, from the last axis back] {value}
+ *   sum mean prod max min var std x [keep the axes, axes; none is all]
+ *   argmax argmin x [keep the axis, axis]                  cumsum softmax log_softmax x [axis]
+ *   matmul a b                linear x weight bias?
+ *   layer_norm x weight? bias? [count of axes] {epsilon}
+ *   conv x weight bias? [groups, and for each spatial axis: stride, padding, dilation]
+ *   conv_transpose x weight bias? [groups, and for each: stride, padding, dilation, output padding]
+ *   max_pool, average_pool x [for each spatial axis: size, stride, padding]
+ *   adaptive_average_pool x [sizes]                        upsample_nearest x [sizes], or x {factors}
+ *   upsample_linear x [align corners, sizes?] {factors?}
+ *   cross_entropy logits classes class_weights? [reduction, ignored class] {label smoothing}
+ *   mse x target [reduction]
+ *   bce_with_logits logits target positive_weight? [reduction]
  *   dice logits target {smoothing}
  *
- * `take` is ONNX's Gather, and `max` and `min` give only values. A reduction is 0 for the mean, 1 for the sum
- * or 2 for none. `dice` is 1 less the mean over classes of the Dice score of the whole batch. Its logits are
- * [N, C, ...]. Its target is classes [N, ...], for a softmax; or has the logits' shape, for a sigmoid. */
+ * `take` is ONNX's Gather, so a negative index counts from the end; `gather` and `embedding` refuse one.
+ * `max` and `min` give only values. A reduction is 0 for the mean, 1 for the sum or 2 for none. `dice` is 1
+ * less the mean over classes of the Dice score of the whole batch. Its logits are [N, C, ...]. Its target is
+ * classes [N, ...], for a softmax; or has the logits' shape, for a sigmoid. */
 KILN_API kiln_status kiln_variable_call(const char* function, size_t function_size,
                                         const kiln_variable* const* operands, size_t operand_count,
                                         const int64_t* integers, size_t integer_count, const double* reals,

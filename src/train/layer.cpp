@@ -54,7 +54,7 @@ class SimpleLayer final : public Layer {
       case LayerOptions::ConvTranspose2d: return {call("conv_transpose", operands, geometry())};
       case LayerOptions::BatchNorm: return {normalised(operands)};
       case LayerOptions::LayerNorm: return {call("layer_norm", operands, {1}, {options_.epsilon})};
-      case LayerOptions::Embedding: return {call("take", {operands[1], operands[0]}, {0})};
+      case LayerOptions::Embedding: return {call("embedding", {operands[1], operands[0]})};
       default: return {is_training() ? call("dropout", operands, {}, {options_.rate}) : operands[0]};
     }
   }

@@ -1,4 +1,5 @@
 // Functions that only rearrange elements.
+#include "ops/require.h"
 #include "passes/strides.h"
 #include "train/call.h"
 
@@ -121,6 +122,27 @@ Value indices_of(const Call& call) {
   return ops::cast(indices, indices.dtype() == DType::I32 ? DType::I32 : DType::I64);
 }
 
+/// A negative token or label is a mistake, such as a mark for padding, and must not count from the end.
+Value indices_from_zero(const Call& call, const Dim& size) {
+  const Value given = ops::cast(indices_of(call), DType::I64);
+  const Value end = ops::cast(ops::count(size, DType::F64), DType::I64);
+  const Value valid =
+      ops::require(ops::call(Fn::And, {ops::call(Fn::LessEqual, {ops::scalar(0, DType::I64), given}),
+                                       ops::call(Fn::Less, {given, end})}),
+                   ErrorCode::InvalidArgument, fmt::format("an index is not from 0 to {}", size - 1));
+  // An export has no such check, so there the index is put out of range.
+  return ops::call(Fn::Where, {valid, given, end});
+}
+
+Value embedded(const Call& call) {
+  insist(call.x().rank() == 2, "the table must be [rows, size]");
+  return ops::take(call.x(), indices_from_zero(call, call.x().dim(0)), 0);
+}
+
+Value gathered(const Call& call) {
+  return ops::gather_elements(call.x(), indices_from_zero(call, call.x().dim(call.axis(0))), call.axis(0));
+}
+
 Value padded_by(const Call& call) {
   const int rank = call.x().rank(), count = static_cast<int>(call.integers.size());
   insist(count % 2 == 0 && count <= 2 * rank, "it needs a pair of pads for each of at most {} axes", rank);
@@ -142,7 +164,7 @@ Functions shape_functions() {
     {"unsqueeze", {1, 1, [](const Call& call) { return with_axis(call.x(), call.axis(0, call.x().rank() + 1)); }}},
     {"concat", {1, SIZE_MAX, [](const Call& call) { return joined_along(call.operands, call.axis(0)); }}},
     {"take", {2, 2, [](const Call& call) { return ops::take(call.x(), indices_of(call), call.axis(0)); }}},
-    {"gather", {2, 2, [](const Call& call) { return ops::gather_elements(call.x(), indices_of(call), call.axis(0)); }}},
+    {"gather", {2, 2, gathered}}, {"embedding", {2, 2, embedded}},
     {"flip", {1, 1, [](const Call& call) {
        const Dim& size = call.x().dim(call.axis(0));
        return size == 0 ? call.x() : ops::slice(call.x(), call.axis(0), size - 1, size, -1);

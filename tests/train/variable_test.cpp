@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <iterator>
+#include <sstream>
 #include <thread>
 
 #include "support/fails_with.h"
@@ -101,6 +103,10 @@ TEST(Variable, MistakesAreNamed) {
   expect_refusal([&] { call("reshape", {x}, {4, -1}); }, "6 elements do not make the shape [4, -1]");
   expect_refusal([&] { call("sum", {x}, {0, 2}); }, "no axis 2");
   expect_refusal([&] { call("take", {x, labels}, {1}); }, "out of range");
+  const Variable padding = filled(cpu_site(), DType::I64, {2, 1}, -1);
+  EXPECT_THAT(numbers_in(call("take", {x, padding}, {0})), ElementsAre(4, 5, 6, 4, 5, 6));
+  expect_refusal([&] { call("embedding", {x, padding}); }, "an index is not from 0 to 1");
+  expect_refusal([&] { call("gather", {x, padding}, {1}); }, "an index is not from 0 to 2");
   expect_refusal([&] { call("cross_entropy", {x, labels}, {0, -100}, {0}); }, "a class is not from 0 to 2");
   expect_refusal([&] { call("mse", {x, labels}, {0}); }, "the target must have the shape [2, 3]");
   expect_refusal([&] { call("frobnicate", {x}); }, "no function 'frobnicate'");
@@ -115,51 +121,16 @@ TEST(Variable, AnyArgumentsGiveAResultOrAClearError) {
   const auto pick = [&]<class T>(std::initializer_list<T> choices) {
     return choices.begin()[random() % choices.size()];
   };
+  std::istringstream words(
+      "add pow div clamp cast where sum max argmin std prod cumsum softmax reshape expand permute flatten "
+      "stack "
+      "concat slice select pad take gather embedding flip squeeze matmul linear conv conv_transpose max_pool "
+      "average_pool adaptive_average_pool upsample_nearest upsample_linear layer_norm cross_entropy dice "
+      "bce_with_logits one_hot dropout relu neg");
+  const std::vector<std::string> names(std::istream_iterator<std::string>(words), {});
   int succeeded = 0;
   for (int trial = 0; trial < 20000; ++trial) {
-    const std::string_view name = pick({"add",
-                                        "pow",
-                                        "div",
-                                        "clamp",
-                                        "cast",
-                                        "where",
-                                        "sum",
-                                        "max",
-                                        "argmin",
-                                        "std",
-                                        "prod",
-                                        "cumsum",
-                                        "softmax",
-                                        "reshape",
-                                        "expand",
-                                        "permute",
-                                        "flatten",
-                                        "stack",
-                                        "concat",
-                                        "slice",
-                                        "select",
-                                        "pad",
-                                        "take",
-                                        "gather",
-                                        "flip",
-                                        "squeeze",
-                                        "matmul",
-                                        "linear",
-                                        "conv",
-                                        "conv_transpose",
-                                        "max_pool",
-                                        "average_pool",
-                                        "adaptive_average_pool",
-                                        "upsample_nearest",
-                                        "upsample_linear",
-                                        "layer_norm",
-                                        "cross_entropy",
-                                        "dice",
-                                        "bce_with_logits",
-                                        "one_hot",
-                                        "dropout",
-                                        "relu",
-                                        "neg"});
+    const std::string& name = names[random() % names.size()];
     Variables operands(pick({1, 1, 1, 2, 2, 3}));
     const int rank = pick({0, 1, 2, 3, 3});
     for (Variable& operand : operands) {

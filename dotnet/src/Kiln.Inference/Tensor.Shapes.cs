@@ -73,10 +73,10 @@ public sealed partial class Tensor
     /// <summary>One index of an axis, which is dropped.</summary>
     public Tensor Select(int axis, int index) => Call("select", [this], [axis, index]);
 
-    /// <summary>Replaces an axis by those of <paramref name="indices"/>, which pick along it.</summary>
+    /// <summary>Replaces an axis by those of <paramref name="indices"/>, which pick along it. A negative one counts from the end.</summary>
     public Tensor Take(Tensor indices, int axis = 0) => Call("take", [this, indices], [axis]);
 
-    /// <summary>Picks one element along an axis for each of <paramref name="indices"/>, which has this rank.</summary>
+    /// <summary>Picks one element along an axis for each of <paramref name="indices"/>, which has this rank. None may be negative.</summary>
     public Tensor Gather(Tensor indices, int axis) => Call("gather", [this, indices], [axis]);
 
     /// <summary>Adds a border.</summary>
