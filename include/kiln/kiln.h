@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /* Grows when functions or option fields are added. A library serves every version up to its own. */
-#define KILN_ABI_VERSION 3
+#define KILN_ABI_VERSION 4
 
 typedef int32_t kiln_status;
 enum {

@@ -6,7 +6,7 @@ namespace Kiln.Native;
 internal static unsafe partial class Interop
 {
     private const string Library = "kiln";
-    private const int AbiVersion = 3;
+    private const int AbiVersion = 4;
     private const CallingConvention Cdecl = CallingConvention.Cdecl;
 
     private static volatile bool s_loaded;
