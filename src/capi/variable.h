@@ -22,8 +22,8 @@ struct kiln_optimizer {
 namespace kiln::capi {
 
 train::Variables variables_from_c(const kiln_variable* const* handles, size_t count, std::string_view name);
-/// Nulls `handles`, and then gives each a new one for the result of `make`, or none of them. A null variable leaves
-/// its handle null.
+/// Nulls `handles`, and then gives each a new one for the result of `make`, or none of them. A null variable
+/// leaves its handle null.
 void variables_to_c(kiln_variable** handles, size_t count, const std::function<train::Variables()>& make);
 train::UserFunction function_from_c(kiln_train_function function, void* user, size_t result_count);
 

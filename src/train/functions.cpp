@@ -94,9 +94,8 @@ Variable call(std::string_view function, const Variables& operands, const Extent
   insist(found != all_functions().end(), "there is no function '{}'", function);
   const Function& entry = found->second;
   require_operands(entry.fewest_operands, entry.most_operands);
-  return operate(function, operands, [&](const Values& stand_ins) {
-    return entry.define({stand_ins, integers, reals});
-  });
+  return operate(function, operands,
+                 [&](const Values& stand_ins) { return entry.define({stand_ins, integers, reals}); });
 }
 
 Variable filled(Site& site, DType dtype, const Extents& shape, double value) {

@@ -28,8 +28,8 @@ class NoGrad {
 using Definition = std::function<Values(const Values& operands)>;
 
 /// Applies an operation to one or more operands on one device. A fault in the definition or the data throws
-/// InvalidArgument, which gives `name` and the operands' shapes. History keeps only the operands and the results,
-/// so a gradient computes again whatever else it needs.
+/// InvalidArgument, which gives `name` and the operands' shapes. History keeps only the operands and the
+/// results, so a gradient computes again whatever else it needs.
 Variables operate_all(std::string_view name, const Variables& operands, const Definition& define);
 Variable operate(std::string_view name, const Variables& operands,
                  const std::function<Value(const Values& operands)>& define);

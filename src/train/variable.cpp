@@ -17,14 +17,14 @@ struct Variable::State {
   Variable grad;
 
   template <class T>
-  T get(T State::*member) {
+  T get(T State::* member) {
     const std::scoped_lock lock(mutex);
     return this->*member;
   }
 
   /// The old value is freed outside the lock.
   template <class T>
-  void set(T State::*member, std::type_identity_t<T> value) {
+  void set(T State::* member, std::type_identity_t<T> value) {
     const std::scoped_lock lock(mutex);
     std::swap(this->*member, value);
   }

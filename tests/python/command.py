@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from parity import KILN, Target
+from parity import KILN
 from PIL import Image
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 5)).astype(np.float32)
@@ -54,12 +54,6 @@ def save_files() -> None:
 def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
     save_files()
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request: pytest.FixtureRequest) -> str:
-    Target(request.param, "fp32").skip_if_absent()
-    return request.param
 
 
 def kiln(arguments: str, status: int = 0, timeout: int = 300) -> subprocess.CompletedProcess[str]:

@@ -1,11 +1,18 @@
-"""Prints each measured error at the end of the run, also when the tests ran in other processes."""
+"""Fixtures for every test. `report` prints a measured error at the end of the run, from any process."""
 
 from collections.abc import Callable
 from typing import Any
 
 import pytest
+from parity import Target
 
 PROPERTY = "measured"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request: pytest.FixtureRequest) -> str:
+    Target(request.param, "fp32").skip_if_absent()
+    return request.param
 
 
 @pytest.fixture

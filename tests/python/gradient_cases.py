@@ -37,6 +37,7 @@ def named(name, reference, *inputs):
 
 X, IMAGE = (3, 5, 7), (2, 6, 9, 11)
 PLAIN = "neg abs exp erf sin cos tanh relu sigmoid"
+BROADCASTING = ("add", "sub", "mul", "maximum", "minimum")
 ACTIVATIONS = {"silu": F.silu, "softplus": F.softplus, "gelu": F.gelu, "hard_sigmoid": F.hardsigmoid}
 ACTIVATIONS |= {"hard_swish": F.hardswish, "gelu_tanh": lambda x: F.gelu(x, approximate="tanh")}
 
@@ -44,7 +45,7 @@ ARITHMETIC = {
     **{name: named(name, getattr(torch, name), X) for name in PLAIN.split()},
     **{name: named(name, getattr(torch, name), positive(*X)) for name in ("log", "sqrt")},
     **{name: named(name, f, lambda rng: rng.normal(size=X) * 3) for name, f in ACTIVATIONS.items()},
-    **{name: named(name, getattr(torch, name), (3, 1, 7), (5, 1)) for name in "add sub mul maximum minimum".split()},
+    **{name: named(name, getattr(torch, name), (3, 1, 7), (5, 1)) for name in BROADCASTING},
     "tan": named("tan", torch.tan, lambda rng: rng.uniform(-1, 1, X)),
     "div": named("div", torch.div, (7,), positive(*X)),
     "pow": named("pow", torch.pow, positive(*X), (5, 7)),
@@ -79,6 +80,7 @@ VIEWS = {
     "stack": ([X, X], lambda a, b: a.stack(b, -1), lambda a, b: torch.stack([a, b], -1)),
     "pad": ([X], lambda x: x.pad(2, -1, 0, 3, 0.5), lambda x: F.pad(x, (2, -1, 0, 3), value=0.5)),
     "take": ([(6, 9), classes(6, 4, 5)], lambda x, i: x.take(i, 0), lambda x, i: F.embedding(i, x)),
+    "embedding": ([(6, 9), classes(6, 4, 5)], lambda x, i: x.embedding(i), lambda x, i: F.embedding(i, x)),
     "gather": ([X, classes(5, 3, 9, 7)], lambda x, i: x.gather(i, 1), lambda x, i: x.gather(1, i)),
 }  # fmt: skip
 
@@ -128,7 +130,8 @@ LOSSES = {
                      lambda x, t: F.cross_entropy(x, t.softmax(1), label_smoothing=0.2)),
     "mse": ([X, X], lambda x, t: x.mse(t, 0), F.mse_loss),
     "bce": ([X, X, classes(3, 7)], lambda x, t, w: x.bce_with_logits(t.sigmoid(), w, 1),
-            lambda x, t, w: F.binary_cross_entropy_with_logits(x, t.sigmoid(), pos_weight=w.to(x.dtype), reduction="sum")),
+            lambda x, t, w: F.binary_cross_entropy_with_logits(
+                x, t.sigmoid(), pos_weight=w.to(x.dtype), reduction="sum")),
     "dice": ([IMAGE, classes(6, 2, 9, 11)], lambda x, t: x.dice(t, 1.0),
              lambda x, t: dice(x.softmax(1), F.one_hot(t, 6).movedim(-1, 1), 1)),
     "dice_binary": ([IMAGE, classes(2, *IMAGE)], lambda x, t: x.dice(t, 0.5), lambda x, t: dice(x.sigmoid(), t, 0.5)),

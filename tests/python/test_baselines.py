@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import INPUTS, A, assert_refused, device, kiln, save_model, workspace  # noqa: F401
+from command import INPUTS, A, assert_refused, kiln, save_model, workspace  # noqa: F401
 from parity import ROOT
 from verified_models import FAULTS, TASKS, X, contents, failed, save_chain, save_vision_models, spoil, value, verify
 
@@ -26,7 +26,7 @@ def edit(change: Callable[[Any], object]) -> None:
     MANIFEST.write_text(json.dumps(manifest))
 
 
-def test_a_baseline_of_tensors_says_what_changed(device: str) -> None:  # noqa: F811
+def test_a_baseline_of_tensors_says_what_changed(device: str) -> None:
     record(f"model.onnx {INPUTS} --precision fp16", device)
     np.testing.assert_array_equal(np.load("base/inputs/0.npy"), A)
     Path("a.npy").unlink()

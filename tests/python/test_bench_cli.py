@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import A, B, assert_refused, device, expected, kiln, kiln_json, save_model, workspace
+from command import A, B, assert_refused, expected, kiln, kiln_json, save_model, workspace
 
-__all__ = ["device", "workspace"]
+__all__ = ["workspace"]
 
 QUICK = "--warmUp=0 --duration=0"
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import assert_refused, device, kiln, kiln_json, save_model, workspace
+from command import assert_refused, kiln, kiln_json, save_model, workspace
 from parity import relative_error, run_onnxruntime
 from PIL import Image
 
-__all__ = ["device", "workspace"]
+__all__ = ["workspace"]
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(8, 4, 16)).astype("f4")

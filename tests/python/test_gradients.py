@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from command import device  # noqa: F401
 from gradient_cases import CASES
 from training import NO_GRAD, Optimizer, Step, Variable, modes
 
@@ -24,7 +23,10 @@ def seed_for(shape, dtype):
 
 def pytorch(name, arrays):
     """The result, and the gradient of each float input, in FP64."""
-    tensors = [torch.tensor(a, dtype=torch.float64, requires_grad=True) if a.dtype.kind == "f" else torch.tensor(a) for a in arrays]
+    tensors = [
+        torch.tensor(a, dtype=torch.float64, requires_grad=True) if a.dtype.kind == "f" else torch.tensor(a)
+        for a in arrays
+    ]
     result = CASES[name][2](*tensors)
     result.backward(torch.tensor(seed_for(result.shape, np.float32), dtype=torch.float64))
     return result.detach().numpy(), [tensor.grad.numpy() for tensor in tensors if tensor.requires_grad]

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 import pytest
-from command import device, kiln, kiln_json
+from command import kiln, kiln_json
 from detections import compare, detections_in, dice, predict
 from hub_models import trained_resnet
 from parity import CPU, Target, shared_file
 from PIL import Image, ImageOps
-
-__all__ = ["device"]
 
 Report = Callable[[str], None]
 

@@ -8,14 +8,14 @@ import ml_dtypes as ml
 import numpy as np
 import onnx
 import pytest
-from command import assert_refused, device, kiln, workspace
+from command import assert_refused, kiln, workspace
 from generated import Dynamic, Given, Node, Pack, data, op
 from library import KilnError, run_model
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from parity import Array
 
-__all__ = ["device", "workspace"]
+__all__ = ["workspace"]
 
 FLOAT8 = [ml.float8_e4m3fn, ml.float8_e4m3fnuz, ml.float8_e5m2, ml.float8_e5m2fnuz]
 SIGNED_FLOATS = [*FLOAT8, ml.float4_e2m1fn]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import INPUTS, A, B, assert_refused, device, expected, kiln, kiln_json, workspace
+from command import INPUTS, A, B, assert_refused, expected, kiln, kiln_json, workspace
 from parity import KILN, ROOT, Target
 
-__all__ = ["device", "workspace"]
+__all__ = ["workspace"]
 
 PROFILES = "--min-shape a=1x3 a=16x3 --opt-shape a=4x3 a=32x3 --max-shape a=8x3 a=64x3"
 SEMANTIC = "--task semantic --scale 1/255 --color bgr"

@@ -2,18 +2,12 @@
 
 import numpy as np
 import pytest
-from library import DEVICES, KilnError, run_model
-from parity import Array, Target
+from library import KilnError, run_model
+from parity import Array
 from paused_cases import case
 
 COUNT = 40_000
 SLACK = 4 / np.sqrt(COUNT)  # Four standard errors of the mean of something whose deviation is 1.
-
-
-@pytest.fixture(params=DEVICES)
-def device(request: pytest.FixtureRequest) -> str:
-    Target(request.param, "fp32").skip_if_absent()
-    return request.param
 
 
 def run(text: str, device: str, *inputs: object) -> list[Array]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from command import assert_refused, device, kiln, kiln_json, save_model, workspace
+from command import assert_refused, kiln, kiln_json, save_model, workspace
 from pages import Element, read_page
 from PIL import Image
 from test_predict_cli import save
 from verified_models import row_plus, save_chain, save_vision_models, spoil, verify
 
-__all__ = ["device", "workspace"]
+__all__ = ["workspace"]
 
 MARKUP = """</td><script>alert("{0}")</script>' onload='&amp; 卷积"""
 

@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from command import device  # noqa: F401
 from fuzz_seeds import with_dynamic_sizes, with_weights
 from gradient_cases import CASES, X
 from library import UNSUPPORTED, KilnError, run_model
@@ -51,7 +50,7 @@ def parameters(tensors: Mapping[str, Variable]) -> list[Variable]:
     return [each for each in tensors.values() if each.info.requires_grad]
 
 
-def test_checkpoints_pass_to_and_from_pytorch(tmp_path: Path, device: str) -> None:  # noqa: F811
+def test_checkpoints_pass_to_and_from_pytorch(tmp_path: Path, device: str) -> None:
     files = pytest.importorskip("safetensors.torch")
     theirs = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3))
     theirs(torch.from_numpy(noise(4, 2, 5, 5)))
@@ -85,7 +84,7 @@ FUNCTIONS = {name: case[:2] for name, case in CASES.items()} | {
     "nothing": ([X], lambda x: x),
 }
 # These fix the size of their first axis.
-UNBATCHED = {"pad", "take", "matmul_vectors", "integers", "div", "reshape"}
+UNBATCHED = {"pad", "take", "embedding", "matmul_vectors", "integers", "div", "reshape"}
 
 
 def arrays_for(name: str) -> dict[str, Array]:
@@ -116,7 +115,7 @@ def test_each_function_exports_with_a_dynamic_batch(name: str) -> None:
     check_export(model, more, [function(*variables_of(more).values()).numpy()])
 
 
-def test_layers_become_the_usual_operators(tmp_path: Path, device: str) -> None:  # noqa: F811
+def test_layers_become_the_usual_operators(tmp_path: Path, device: str) -> None:
     layers = {
         "down": Layer.of("conv2d", inputs=3, outputs=4, window=3, stride=2, padding=1),
         "norm": Layer.of("batch_norm", inputs=4),
@@ -245,7 +244,7 @@ def test_an_architecture_is_tuned_and_exported(case: Any) -> None:
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_fine_tuning_with_a_new_head_follows_pytorch(compiled: bool, device: str) -> None:  # noqa: F811
+def test_fine_tuning_with_a_new_head_follows_pytorch(compiled: bool, device: str) -> None:
     """The network is new, so its exporter stores BatchNorm's equal tensors once."""
     torch.manual_seed(0)
     network = nn.Sequential(

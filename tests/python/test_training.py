@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from command import device  # noqa: F401
 from safetensors.numpy import save_file
 from torch import nn
 from torch.nn import functional as F
@@ -41,7 +40,11 @@ def unet():
     return nn.Sequential(block(3, 8), outer, block(16, 8), nn.Conv2d(8, 5, 1))
 
 
-MODELS = {"mlp": (mlp, (17, 50), (17,)), "cnn": (cnn, (6, 3, 21, 18), (6,)), "unet": (unet, (3, 3, 16, 20), (3, 16, 20))}
+MODELS = {
+    "mlp": (mlp, (17, 50), (17,)),
+    "cnn": (cnn, (6, 3, 21, 18), (6,)),
+    "unet": (unet, (3, 3, 16, 20), (3, 16, 20)),
+}
 OPTIMIZERS = {
     "sgd": (torch.optim.SGD, {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-2}),
     "adam": (torch.optim.Adam, {"weight_decay": 1e-2}),
@@ -119,7 +122,11 @@ def copy_state(model, optimizer, twin, ours, kind, path):
         tensors |= {f"optimizer.{name}.{key}": value.numpy() for key, value in optimizer.state[parameter].items()}
         tensors[f"optimizer.{name}.step"] = np.int64(ours.info.steps)
     title = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}[kind]
-    save_file({name: np.asarray(value) for name, value in tensors.items()}, path, {"kiln.format": "1", "kiln.optimizer": title})
+    save_file(
+        {name: np.asarray(value) for name, value in tensors.items()},
+        path,
+        {"kiln.format": "1", "kiln.optimizer": title},
+    )
     Checkpoint(path).restore(twin.tensors, ours)
 
 
@@ -180,7 +187,7 @@ def test_clipping_and_a_schedule_match_pytorch(form, device):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_reduced_precision_is_as_near_to_fp32_as_pytorch_gets(name, device, report):
-    """The limit is twice the error of PyTorch's own mixed precision, which ReLUs that flip make much larger than FP16's."""
+    """The limit is twice the error of PyTorch's mixed precision. ReLUs that flip make that far more than FP16's."""
 
     def start():
         torch.manual_seed(0)

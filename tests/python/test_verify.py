@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from command import INPUTS, A, B, assert_refused, device, kiln, save_model, workspace  # noqa: F401
+from command import INPUTS, A, B, assert_refused, kiln, save_model, workspace  # noqa: F401
 from parity import Target
 from test_predict_cli import save
 from verified_models import FAULTS, TASKS, X, failed, row_plus, save_chain, save_vision_models, spoil, value, verify
@@ -17,7 +17,7 @@ def reference_outputs(path: str, **inputs: np.ndarray) -> list[np.ndarray]:
     return onnxruntime.InferenceSession(path).run(None, inputs)
 
 
-def test_fp16_agrees_with_the_cpu_on_random_inputs(device: str) -> None:  # noqa: F811
+def test_fp16_agrees_with_the_cpu_on_random_inputs(device: str) -> None:
     save_chain("chain.onnx")
     result = verify("chain.onnx --precision fp16", device=device)
     assert result["reference"]["title"] == "cpu fp32"
@@ -33,7 +33,7 @@ def test_fp16_agrees_with_the_cpu_on_random_inputs(device: str) -> None:  # noqa
         assert any("bound to agree" in note for note in result["notes"])
 
 
-def test_a_planted_overflow_is_traced_and_its_remedy_works(device: str) -> None:  # noqa: F811
+def test_a_planted_overflow_is_traced_and_its_remedy_works(device: str) -> None:
     save_chain("chain.onnx", a=100, b=5000, c=1e-3, d=1e-2)
     result = verify("chain.onnx --precision fp16", 1, device)
     finding = result["findings"]["overflows"]

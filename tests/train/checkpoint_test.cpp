@@ -126,11 +126,8 @@ TEST_F(Checkpoints, TiedWeightsNeedOneNameAndOneValue) {
   Checkpoint(file).restore({{"a", tied}, {"b", tied}});
   EXPECT_EQ(reals_of(tied), reals_of(noise({3}, 1)));
   save_checkpoint(file, {{"a", noise({3}, 3)}, {"b", noise({3}, 4)}});
-  EXPECT_THAT(
-      [&] {
-        Checkpoint(file).restore({{"a", tied}, {"b", tied}});
-      },
-      refused("'a' and 'b' are one tensor"));
+  EXPECT_THAT([&] { Checkpoint(file).restore({{"a", tied}, {"b", tied}}); },
+              refused("'a' and 'b' are one tensor"));
 }
 
 TEST_F(Checkpoints, TheOptimizerMustFitToo) {
