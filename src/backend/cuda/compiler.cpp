@@ -107,8 +107,11 @@ const Nvrtc& nvrtc() {
 std::vector<std::string> options_for(const Target& target) {
   std::vector<std::string> options{"--std=c++17", "--device-as-default-execution-space",
                                    "--gpu-architecture=" + target.name(), "--disable-warnings"};
+  const std::pair version(nvrtc().info.major, nvrtc().info.minor);
   // It leaves out declarations that the kernels do not use, and so shortens each compilation.
-  if (std::pair(nvrtc().info.major, nvrtc().info.minor) >= std::pair(12, 4)) options.emplace_back("--minimal");
+  if (version >= std::pair(12, 4)) options.emplace_back("--minimal");
+  // NVRTC would keep a second copy of each kernel in the driver's cache, even where Kiln's is turned off.
+  if (version >= std::pair(12, 9)) options.emplace_back("--no-cache");
   return options;
 }
 
