@@ -69,6 +69,7 @@ try
         times[i] = last.Milliseconds;
         if (10L * (i + 1) / steps != 10L * i / steps)
         {
+            GC.WaitForPendingFinalizers();
             inUse.Add(TensorMemory.Of(device).InUse);
             GC.Collect(GC.MaxGeneration, GCCollectionMode.Aggressive, blocking: true, compacting: true);
             resident.Add(Environment.WorkingSet);

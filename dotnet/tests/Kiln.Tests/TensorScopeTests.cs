@@ -121,6 +121,8 @@ internal static class TensorScopeTests
             }
             else if (i % 10 == 9)
             {
+                // A collection within a step leaves that step's dead tensors to the finalizer. This starts none.
+                GC.WaitForPendingFinalizers();
                 Assert.Equal(settled, TensorMemory.Of(device).InUse);
             }
         }
