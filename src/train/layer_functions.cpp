@@ -101,6 +101,18 @@ Value adaptively_pooled(const Call& call) {
   return x;
 }
 
+/// A dynamic size needs a factor with which no runtime's product is rounded.
+Dim scaled_size(const Dim& size, double factor) {
+  constexpr int64_t kFinestDivisor = 256;
+  for (int64_t divisor = 1; divisor <= kFinestDivisor; divisor *= 2) {
+    const double times = factor * static_cast<double>(divisor);
+    if (times == std::trunc(times)) return floor_div(size * static_cast<int64_t>(times), divisor);
+  }
+  insist(size.is_constant(), "the dynamic size {} needs a factor that is a multiple of 1/{}, not {}", size,
+         kFinestDivisor, factor);
+  return static_cast<int64_t>(static_cast<double>(size.constant()) * factor);
+}
+
 /// The sizes, if there are any, come after the first `skipped` integers.
 Value upsampled(const Call& call, size_t skipped, const scalar::Resampling& how) {
   const Value& x = call.x();
@@ -115,10 +127,7 @@ Value upsampled(const Call& call, size_t skipped, const scalar::Resampling& how)
     } else {
       const double factor = call.real(axis - 2);
       insist(factor > 0 && factor <= 1 << 16, "a factor cannot be {}", factor);
-      const Dim size = factor == std::trunc(factor)
-                           ? in * static_cast<int64_t>(factor)
-                           : static_cast<int64_t>(static_cast<double>(in.constant()) * factor);
-      axes.push_back({axis, size, static_cast<float>(factor)});
+      axes.push_back({axis, scaled_size(in, factor), static_cast<float>(factor)});
     }
     insist(example_of(in) >= 1 && example_of(axes.back().size) >= 1, "axis {} would be empty", axis);
   }

@@ -98,11 +98,17 @@ Value sliced_by(const Call& call) {
   const Dim& size = call.x().dim(axis);
   const int64_t step = call.integer(3), example = example_of(size);
   insist(step >= 1, "the step must be positive, but is {}", step);
-  const auto bound = [&](int64_t given) {
-    return given >= example ? size : given <= -example ? 0 : given < 0 ? size + given : given;
+  const auto bound = [&](int64_t given) -> Dim {
+    if (given > -example && given < example) return given < 0 ? size + given : given;
+    const int64_t farthest = std::max(example, Dim::kLargestSymbol);
+    if (given >= farthest || given <= -farthest) return given < 0 ? 0 : size;
+    // It is past the end of an export's example, but another input may be longer.
+    return given < 0 ? max(size + given, 0) : min(size, given);
   };
-  const Dim start = bound(call.integer(1)), span = bound(call.integer(2)) - start;
-  if (example_of(span) <= 0) return ops::slice(call.x(), axis, 0, 0);
+  // A bound that takes in just the whole example is taken for the size, read as a number.
+  const Dim start = call.integer(1) == -example ? 0 : bound(call.integer(1));
+  Dim span = (call.integer(2) == example ? size : bound(call.integer(2))) - start;
+  if (example_of(span) <= 0) span = max(span, 0);
   const int64_t stride = std::min(step, Dim::kLargestSymbol);
   return ops::slice(call.x(), axis, start, ceil_div(span, stride), stride);
 }

@@ -94,6 +94,35 @@ TEST(Exports, ASizeThatWasReadAsANumberCannotBeDynamic) {
   EXPECT_EQ(engine_for(export_onnx(model))->weights().at(0).name, "tensor_0");
 }
 
+TEST(Exports, ASliceMayReachPastTheExample) {
+  const std::vector<Extents> bounds{{0, 7, 1},          {-7, INT64_MAX, 1}, {7, INT64_MAX, 1}, {5, 8, 2},
+                                    {INT64_MIN, -7, 1}, {0, -5, 1},         {3, -3, 1},        {1, 8, 3}};
+  for (const Extents& bound : bounds) {
+    const auto part = [&](const Variables& x) {
+      return Variables{call("slice", x, {3, bound[0], bound[1], bound[2]})};
+    };
+    const auto engine = engine_for(export_onnx(export_of(part)));
+    for (const int64_t width : {2, 5, 6, 11}) {
+      SCOPED_TRACE(fmt::format("{} of {}", to_text(bound), width));
+      const Variable x = noise({1, 2, 1, width}, 4);
+      EXPECT_EQ(run_on(*engine, x).to_reals(), reals_of(part({x})[0]));
+    }
+  }
+}
+
+TEST(Exports, ADynamicSizeMayBeScaledByAFraction) {
+  const auto by = [](double factor) {
+    return [=](const Variables& x) { return Variables{call("upsample_linear", x, {0}, {factor, factor})}; };
+  };
+  const Variable x = noise({1, 2, 7, 10}, 4);
+  for (const auto& [factor, shape] : {std::pair(0.5, Extents{1, 2, 3, 5}), {1.25, {1, 2, 8, 12}}}) {
+    const Tensor y = run_on(*engine_for(export_onnx(export_of(by(factor)))), x);
+    ASSERT_EQ(y.shape(), shape);
+    EXPECT_LT(relative_error(y, by(factor)({x})[0].read()), 1e-5);
+  }
+  EXPECT_THAT([&] { export_onnx(export_of(by(0.7))); }, refused("a multiple of 1/256, not 0.7"));
+}
+
 TEST(Exports, BadNamesAreRefused) {
   const Variable weight = noise({5}, 1);
   const auto with = [&](const std::function<void(Export&)>& change) {
