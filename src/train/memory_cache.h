@@ -24,6 +24,8 @@ class MemoryCache {
 
   Block allocate(size_t bytes);
   Usage usage() const;
+  /// Frees the oldest cached blocks, until at most this much is left.
+  void shrink_to(size_t bytes);
   /// Frees the cached blocks, and starts the peak again.
   void trim();
 
@@ -32,7 +34,6 @@ class MemoryCache {
 
   Block take(size_t size);
   void put_back(size_t size, Block block);
-  void shrink_to(size_t bytes);
 
   std::function<Block(size_t)> source_;
   mutable std::mutex mutex_;

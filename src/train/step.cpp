@@ -125,10 +125,18 @@ CompiledStep::Variant& CompiledStep::variant_for(const UserFunction& function, c
       &site, {site, function, arguments, optimizer_.get(), mixed, site.workshop->width()}, arguments.size()};
   const TracedStep& traced = variant.traced;
   // Kernels for Fp16 would clamp an overflow, and so hide it.
-  variant.routine = site.workshop->compile(
-      schedule(traced.graph, {}), {.precision = mixed ? site.device->precision_for(Precision::Tf32) : precision,
-                                   .optimization_level = options_.optimization_level,
-                                   .deterministic = true});
+  const CompileOptions compiling{.precision = mixed ? site.device->precision_for(Precision::Tf32) : precision,
+                                 .optimization_level = options_.optimization_level,
+                                 .deterministic = true};
+  try {
+    variant.routine = site.workshop->compile(schedule(traced.graph, {}), compiling);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::OutOfMemory) throw;
+    // Each routine has its own memory for activations, which does not come from the cache.
+    variants_.clear();
+    site.memory.shrink_to(0);
+    variant.routine = site.workshop->compile(schedule(traced.graph, {}), compiling);
+  }
   log(LogLevel::Info, "compiled a step of {} kernels", variant.routine->kernel_count());
   for (const Trace::Source& source : traced.sources)
     variant.supplied.push_back(source.variable ? Array() : array_for(site, source.input));

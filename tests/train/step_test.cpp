@@ -126,6 +126,45 @@ TEST_P(Steps, InMixedPrecisionLowerTheLossScaleUntilNothingOverflows) {
   EXPECT_EQ(optimizer->state().loss_scale, GetParam() == DeviceKind::Cuda ? 8192 : 65536);
 }
 
+/// The CPU, with room for a routine only while `has_room` says so.
+class CrampedWorkshop final : public Workshop {
+ public:
+  explicit CrampedWorkshop(std::function<bool()> has_room) : has_room_(std::move(has_room)) {}
+
+  std::shared_ptr<std::byte> allocate(size_t bytes) override { return cpu_->allocate(bytes); }
+  void upload(void* to, const void* from, size_t bytes) override { cpu_->upload(to, from, bytes); }
+  void download(void* to, const void* from, size_t bytes) override { cpu_->download(to, from, bytes); }
+  void copy_bytes(void* to, const void* from, size_t bytes) override { cpu_->copy_bytes(to, from, bytes); }
+  void launch(const std::shared_ptr<const Op>& op, std::span<const TensorView> inputs,
+              const TensorView& output) override {
+    cpu_->launch(op, inputs, output);
+  }
+  std::unique_ptr<Routine> compile(Program program, const CompileOptions& options) override {
+    if (!has_room_()) fail(ErrorCode::OutOfMemory, "there is no room");
+    return cpu_->compile(std::move(program), options);
+  }
+  int64_t width() const override { return cpu_->width(); }
+
+ private:
+  std::function<bool()> has_room_;
+  std::unique_ptr<Workshop> cpu_ = cpu::open_workshop();
+};
+
+TEST(CrampedSteps, GiveUpTheCacheAndTheirOtherPrograms) {
+  constexpr int64_t kLarge = 1 << 16;
+  std::function<bool()> has_room;
+  Site site(choose_device(DeviceKind::Cpu, 0), std::make_unique<CrampedWorkshop>([&] { return has_room(); }));
+  has_room = [&] { return site.memory.usage().cached + site.memory.usage().in_use < kLarge; };
+  CompiledStep step(nullptr, {});
+  const auto sum_of = [&](int64_t count) {
+    const auto sum = [](const Variables& x) { return Variables{call("sum", x, {0})}; };
+    return numbers_in(step.run(sum, {filled(site, DType::F32, {count}, 1)})[0])[0];
+  };
+  site.memory.allocate(kLarge);
+  EXPECT_EQ(sum_of(kLarge), kLarge);
+  EXPECT_EQ(sum_of(3), 3);
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, Steps, testing::Values(DeviceKind::Cpu));
 INSTANTIATE_TEST_SUITE_P(Gpu, Steps, testing::Values(DeviceKind::Cuda));
 
