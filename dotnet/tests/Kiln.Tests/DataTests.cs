@@ -75,6 +75,18 @@ internal static class DataTests
         Assert.Equal(18, Draws(0, 1).Union(Draws(1, 1)).Count());
     }
 
+    public static void ADatasetMayKeepItsSamples()
+    {
+        var kept = new Tensor?[2];
+        var loader = new DataLoader(new Made(2, (index, _) => kept[index] ??= Vector(index) + 1), 2);
+        for (int epoch = 0; epoch < 3; epoch++)
+        {
+            using var scope = new TensorScope();
+            Assert.Near([1, 2], loader.Epoch(epoch).Single()[0]);
+            loader.Device = Device.Cpu;
+        }
+    }
+
     public static void MistakesAreNamed()
     {
         Assert.Throws<ArgumentException>(() => _ = new TensorDataset(Vector(1), Vector(1, 2)), "Float32[2]");

@@ -83,6 +83,13 @@ public sealed class DataLoader
         return [.. samples[0].Select((_, part) => Tensor.Stack(samples.Select(sample => sample[part])))];
     }
 
+    private static Tensor Moved(Tensor stacked, Device device)
+    {
+        Tensor moved = stacked.To(device);
+        stacked.Free();
+        return moved;
+    }
+
     private IEnumerable<Batch> Prefetch(ulong key, int firstBatch)
     {
         int[] order = [.. Enumerable.Range(0, _dataset.Count)];
@@ -115,10 +122,11 @@ public sealed class DataLoader
     {
         int[] indices = new int[Math.Min(BatchSize, order.Length - (batch * BatchSize))];
         Array.Copy(order, batch * BatchSize, indices, 0, indices.Length);
+
+        // In no scope, since a dataset may keep its samples.
         TensorScope.LeaveAll();
-        using var scope = new TensorScope();
         Tensor[] tensors = _dataset.GetBatch(indices) ?? Stack(Read(indices, key), indices);
-        return new(Array.ConvertAll(tensors, tensor => scope.Keep(Device is { } device ? tensor.To(device) : tensor)));
+        return new(Device is { } device ? Array.ConvertAll(tensors, tensor => Moved(tensor, device)) : tensors);
     }
 
     private IReadOnlyList<Tensor>[] Read(int[] indices, ulong key)

@@ -8,7 +8,10 @@ public abstract class Dataset
     /// <summary>The number of samples.</summary>
     public abstract int Count { get; }
 
-    /// <summary>Gives one sample. A <see cref="DataLoader"/> calls it on a background thread.</summary>
+    /// <summary>
+    /// Gives one sample. A <see cref="DataLoader"/> calls it on a background thread and in no scope, so it may keep
+    /// the tensors for the next epoch.
+    /// </summary>
     /// <param name="index">From 0 to below <see cref="Count"/>.</param>
     /// <param name="random">
     /// For augmentation. It follows from the loader's seed, the epoch and the index. <c>Tensor.Rand</c> would race with
