@@ -39,6 +39,7 @@ internal static class OptimizerTests
         sgd.Step();
         Assert.Near([-0.3, 0], Tensor.Concat([a, b]));
         Assert.Throws<ArgumentException>(() => _ = new Sgd([Vector(1)], 1), "is not a parameter");
+        Assert.Throws<ArgumentException>(() => _ = new Sgd([a.To(Device.Cpu)], 1), "Detach it");
         Assert.Fails(ErrorCode.InvalidArgument, () => _ = new Sgd([a], -1));
     }
 

@@ -83,9 +83,16 @@ public abstract unsafe class Optimizer
     {
         List<Tensor> listed = [.. parameters ?? throw new ArgumentNullException(nameof(parameters))];
         int index = listed.FindIndex(tensor => tensor?.Role != TensorRole.Parameter);
-        return index < 0 ? listed : throw new ArgumentException(
-            $"Tensor {index}, {listed[index]?.ToString() ?? "null"}, is not a parameter. Set its RequiresGrad.",
-            nameof(parameters));
+        if (index < 0)
+        {
+            return listed;
+        }
+
+        string advice = listed[index] is { RequiresGrad: true }
+            ? "It is the result of an operation on one, such as To. Detach it, and then set its RequiresGrad."
+            : "Set its RequiresGrad.";
+        throw new ArgumentException(
+            $"Tensor {index}, {listed[index]?.ToString() ?? "null"}, is not a parameter. {advice}", nameof(parameters));
     }
 
     private NativeOptimizerInfo Info()
