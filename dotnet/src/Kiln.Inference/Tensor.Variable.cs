@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Kiln.Native;
 using Kiln.Training;
 
@@ -10,6 +11,9 @@ public sealed unsafe partial class Tensor
 
     // The handle alone would keep accepting calls for as long as they overlap.
     private volatile bool _freed;
+
+    // Tells the compiled steps that copied its array, if there are any.
+    private StrongBox<bool>? _arrayWasLeft;
 
     private Tensor(VariableHandle variable)
     {
@@ -147,6 +151,7 @@ public sealed unsafe partial class Tensor
     {
         if (_elements is Array elements)
         {
+            TraceReads.NoteArray(ref _arrayWasLeft);
             return pins.Own(Upload(elements)).DangerousGetHandle();
         }
 
@@ -194,6 +199,11 @@ public sealed unsafe partial class Tensor
                     Reclaimer.Run(() => change(uploaded.DangerousGetHandle()));
                     _variable = uploaded;
                     _elements = null;
+                    if (_arrayWasLeft is not null)
+                    {
+                        _arrayWasLeft.Value = true;
+                    }
+
                     return;
                 }
             }

@@ -118,6 +118,30 @@ internal static class OptimizerTests
         Assert.Throws<InvalidOperationException>(() => wrong.Run(Vector(1)), "Expected 2 results");
     }
 
+    public static void AStepSeesAnAssignmentToATensorThatWrappedAnArray()
+    {
+        Tensor factor = Tensor.From([2f], 1), count = Tensor.From([0f], 1);
+        int traces = 0;
+        using var scale = new CompiledStep(null, x => [x[0] * factor, x[0] + ++traces], resultCount: 2);
+        Assert.Near([6], scale.Run(Vector(3)));
+        foreach (int value in new[] { 4, 5 })
+        {
+            factor.Assign(Vector(value));
+            Assert.Near([3 * value], scale.Run(Vector(3)));
+        }
+
+        Assert.Equal(2, traces);
+
+        Tensor Add(Tensor a, Tensor b)
+        {
+            count.Assign(count + a + b);
+            return count;
+        }
+
+        using var add = new CompiledStep(null, Add);
+        Assert.Sequence([3.0, 6, 9], Enumerable.Range(0, 3).Select(_ => add.Run(Vector(1), Vector(2)).Item()).ToList());
+    }
+
     public static void AKilledRunResumesToTheSameBits() => CheckResume(Device.Cpu);
 
     public static void AKilledRunResumesToTheSameBitsOnAGpu() => CheckResume(Gpu);

@@ -13,7 +13,7 @@ public sealed unsafe class CompiledStep : IDisposable
     private readonly Optimizer? _optimizer;
     private readonly NativeStepOptions _options;
     private readonly FunctionRelay _relay;
-    private readonly ModeReads _modes = new();
+    private readonly TraceReads _reads = new();
     private readonly int _resultCount;
     private StepHandle _handle;
 
@@ -40,7 +40,7 @@ public sealed unsafe class CompiledStep : IDisposable
         _resultCount = resultCount > 0
             ? resultCount
             : throw new ArgumentOutOfRangeException(nameof(resultCount), resultCount, "A step needs a result.");
-        _relay = new(arguments => _modes.Record(() => function(arguments)));
+        _relay = new(arguments => _reads.Record(() => function(arguments)));
         Interop.EnsureLoaded();
         Interop.Check(Interop.kiln_step_options_init(out _options, (nuint)sizeof(NativeStepOptions)));
         _options.Precision = options?.Precision ?? _options.Precision;
@@ -66,11 +66,11 @@ public sealed unsafe class CompiledStep : IDisposable
             throw new ObjectDisposedException(nameof(CompiledStep));
         }
 
-        if (!_modes.StillHold())
+        if (!_reads.StillHold())
         {
             using StepHandle stale = _handle;
             _handle = Create();
-            _modes.Clear();
+            _reads.Clear();
         }
 
         using var pins = new Pins();

@@ -18,7 +18,7 @@ public abstract partial class Module
     {
         get
         {
-            ModeReads.Note(this, _isTraining);
+            TraceReads.NoteMode(this, _isTraining);
             return _isTraining;
         }
     }
