@@ -22,6 +22,10 @@ internal static class ModuleTests
         Assert.Throws<NotSupportedException>(() => model.Forward(Vector(1)), "Everything does not override");
     }
 
+    public static void EveryKindOfTupleRegisters() => Assert.Sequence(
+        ["Entries.0.1.weight", "Optional.0.weight", "Optionals.1.1.weight", "Reference.1.weight"],
+        new Tuples().State().Keys.Order());
+
     public static void LayersHavePyTorchsShapes()
     {
         Tensor picture = Tensor.Randn(1, 4, 8, 9);
@@ -102,6 +106,13 @@ internal static class ModuleTests
     public static void ExportsAndRefits() => CheckExport(Device.Cpu);
 
     public static void ExportsAndRefitsOnAGpu() => CheckExport(Gpu);
+
+    public static void ARefitSaysWhenANumberIsPartOfTheKernels()
+    {
+        var model = new Gain();
+        using Engine engine = Models.OnCpu(model.ExportOnnxToArray([new("x", Vector(1, 2))], ["y"]));
+        Assert.Fails(ErrorCode.InvalidArgument, () => model.Refit(engine), "gain. A tensor of one element");
+    }
 
     public static void AFailedExportThrowsItsOwnExceptionAndWritesNothing()
     {
@@ -201,6 +212,24 @@ internal static class ModuleTests
         public Module Given => given;
 
         public object[] Unlisted => [Inherited, _scale, _count, _constant, _list, _grid, _named, _pairs, _sizes];
+    }
+
+    private sealed class Tuples : Module
+    {
+        public (Linear, int)? Optional { get; } = (One(), 1);
+
+        public (int, Linear)?[] Optionals { get; } = [null, (1, One())];
+
+        public Tuple<int, Linear> Reference { get; } = new(1, One());
+
+        public List<KeyValuePair<string, Linear>> Entries { get; } = [new("first", One())];
+    }
+
+    private sealed class Gain : Module
+    {
+        private readonly Tensor _gain = CreateParameter(Tensor.Full([], 2));
+
+        public override Tensor Forward(Tensor input) => input * _gain;
     }
 
     private sealed class Lazy : Module

@@ -56,7 +56,8 @@ internal sealed class Members
 
     private static bool MayHoldMembers(Type type) =>
         type == typeof(Tensor) || type == typeof(object) || typeof(Module).IsAssignableFrom(type)
-        || type.IsInterface || typeof(IEnumerable).IsAssignableFrom(type) || IsTuple(type);
+        || type.IsInterface || typeof(IEnumerable).IsAssignableFrom(type)
+        || IsTuple(Nullable.GetUnderlyingType(type) ?? type);
 
     // A long array of numbers, or a list of samples, is not worth a visit.
     private static bool HoldsMembers(Type type, int depth = 0) =>
@@ -66,13 +67,18 @@ internal sealed class Members
 
     private static IEnumerable<Type> PartsOf(Type type) =>
         type.IsArray ? [type.GetElementType()!]
-        : IsTuple(type) || Is(type, typeof(KeyValuePair<,>)) || Is(type, typeof(IEnumerable<>))
+        : IsTuple(type) || Is(type, typeof(Nullable<>)) || Is(type, typeof(IEnumerable<>))
             ? type.GetGenericArguments()
             : type.GetInterfaces().Where(face => Is(face, typeof(IEnumerable<>)));
 
     private static bool Is(Type type, Type generic) => type.IsGenericType && type.GetGenericTypeDefinition() == generic;
 
-    private static bool IsTuple(Type type) => type.Name.StartsWith("ValueTuple`", StringComparison.Ordinal);
+    private static bool IsTuple(Type type) =>
+        type.Name.StartsWith("ValueTuple`", StringComparison.Ordinal)
+        || type.Name.StartsWith("Tuple`", StringComparison.Ordinal) || Is(type, typeof(KeyValuePair<,>));
+
+    private static IEnumerable<object?> ItemsOf(object tuple) =>
+        tuple.GetType().GetFields(Declared).OrderBy(item => item.MetadataToken).Select(item => item.GetValue(tuple));
 
     private static bool IsStored(IEnumerable items) => items is ICollection || Array.Exists(
         items.GetType().GetInterfaces(), face => Is(face, typeof(IReadOnlyCollection<>)));
@@ -93,7 +99,7 @@ internal sealed class Members
         IEnumerable items when IsStored(items) => Numbered(items),
         IEnumerable<Module> => throw new InvalidOperationException(
             $"'{name}' is a lazy sequence, which may make new modules each time. Store it as an array or a list."),
-        _ when IsTuple(value.GetType()) => Numbered(value.GetType().GetFields().Select(item => item.GetValue(value))),
+        _ when IsTuple(value.GetType()) => Numbered(ItemsOf(value)),
         _ => [],
     };
 

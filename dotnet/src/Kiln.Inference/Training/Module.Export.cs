@@ -65,15 +65,16 @@ public abstract unsafe partial class Module
 
         // Tied weights have one of their names in the engine. Counters, such as a batch norm's, have none.
         ulong[] found = [.. state.Where(entry => known.ContainsKey(entry.Key)).Select(entry => entry.Value.Identity)];
-        string[] missing = [.. state
-            .Where(entry => entry.Value.ElementType != ElementType.Int64 && !found.Contains(entry.Value.Identity))
-            .Select(entry => entry.Key)];
+        KeyValuePair<string, Tensor>[] missing = Array.FindAll(
+            state, entry => entry.Value.ElementType != ElementType.Int64 && !found.Contains(entry.Value.Identity));
         if (missing.Length > 0)
         {
+            string names = string.Join(", ", missing.Select(entry => entry.Key));
+            string advice = missing.All(entry => entry.Value.Length == 1)
+                ? "A tensor of one element can become part of the kernels. If it has changed, load a new export."
+                : "Load it from this module's export, or skip those names.";
             throw new KilnException(
-                ErrorCode.InvalidArgument,
-                $"The engine has no weight to refit for: {string.Join(", ", missing)}. " +
-                "Load it from this module's export, or skip those names.");
+                ErrorCode.InvalidArgument, $"The engine has no weight to refit for: {names}. {advice}");
         }
 
         using var scope = new TensorScope();
