@@ -68,7 +68,8 @@ typedef struct kiln_export_input {
 /* A function to export. Zero it, and set struct_size. */
 typedef struct kiln_export {
   size_t struct_size;
-  kiln_train_function function; /* it is traced once; its layers must be in evaluation mode */
+  /* Traced once, and again at other sizes of each dynamic axis. Its layers must be in evaluation mode. */
+  kiln_train_function function;
   void* user;
   const kiln_export_input* inputs;
   size_t input_count;

@@ -25,7 +25,7 @@ Path library_folder();
 /// Makes unloading Kiln's own library do nothing, for the sake of threads that sleep in its code.
 void pin_library();
 
-/// The cores on which this process may be scheduled; 0 if that is not known.
+/// The cores that this process may keep busy; 0 if that is not known.
 int allowed_cores();
 
 /// The user's folder for caches, if there is one.

@@ -2,8 +2,10 @@
 #include <link.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "core/cpu_quota.h"
 #include "core/os.h"
 
 namespace kiln::os {
@@ -40,8 +42,10 @@ void pin_library() {
 }
 
 int allowed_cores() {
+  const int quota = cores_in_quota();
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 0;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return quota;
+  return quota > 0 ? std::min(quota, CPU_COUNT(&cores)) : CPU_COUNT(&cores);
 }
 
 std::optional<Path> cache_folder() {

@@ -3,6 +3,7 @@
 #include "passes/editing.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
+#include "passes/scalars.h"
 
 namespace kiln::passes {
 namespace {
@@ -10,12 +11,18 @@ namespace {
 /// Keeps a long chain of concatenations from taking quadratic time.
 constexpr size_t kMostConcatParts = 64;
 
+/// Not a gain or a bias that a refit may change.
+Pattern fixed_number(double value) {
+  return Pattern([=](const Value& node) { return number_in(node) == value && !comes_from_weights(node); });
+}
+
 Rule identity_arithmetic() {
   const Pattern x = any();
   // A scale of 1 stays, because dequantisation is known by its scale.
   const Pattern widened = cast_to(DType::F32, Pattern(holds_bytes));
   const Pattern levels = widened | (widened - any());
-  return {(levels | x) * number(1) | x / number(1) | (x + number(0)) | (x - number(0)),
+  const Pattern one = fixed_number(1), zero = fixed_number(0);
+  return {(levels | x) * one | x / one | (x + zero) | (x - zero),
           [=](const Match& m) { return m[x] ? m[x] : m.root(); }};
 }
 

@@ -124,14 +124,13 @@ void check_sizes_are_free(const Graph& graph, const Bindings& example) {
 }
 
 /// The variables from outside become named constants.
-Graph traced_graph(const Export& model) {
-  const ExportedInputs inputs(model.inputs);
+Graph traced_graph(const Export& model, const ExportedInputs& inputs) {
   Graph graph{.symbols = inputs.symbols, .metadata = model.metadata};
   WeightNames names(model);
   std::vector<Trace::Source> sources;
   {
     const NoGrad no_grad;
-    Trace trace(model.inputs[0].example.site(), "an export", inputs.example);
+    Trace trace(model.inputs[0].example.site(), Trace::Kind::Export, inputs.example);
     Variables arguments;
     for (size_t i = 0; i < model.inputs.size(); ++i) {
       arguments.push_back(trace.argument(inputs.types[i]));
@@ -163,6 +162,38 @@ Graph traced_graph(const Export& model) {
   });
 }
 
+Bytes written(const Export& model, const ExportedInputs& inputs) {
+  const Graph graph = traced_graph(model, inputs);
+  try {
+    return onnx::write_graph(graph);
+  } catch (const Error& error) {
+    fail(error.code(), "cannot export the function: {}", error.what());
+  }
+}
+
+/// A size that is read as a number and breaks no guard, as in a division by it, shows only as a different model
+/// from a different example.
+void check_example_has_no_effect(const Export& model, const ExportedInputs& inputs, const Bytes& file) {
+  for (size_t number = 0; number < inputs.symbols.size(); ++number) {
+    const auto differs_at = [&](int64_t factor) {
+      ExportedInputs other = inputs;
+      other.example[number] *= factor;
+      try {
+        return written(model, other).text() != file.text();
+      } catch (const Error&) {
+        return false;  // The function does not take that size.
+      }
+    };
+    // One other size may equal some constant by chance, and a function may differ on every call.
+    if (!differs_at(2) || !differs_at(3) || differs_at(1)) continue;
+    fail(ErrorCode::InvalidArgument,
+         "the size '{}' cannot be dynamic, because the function does something else when it is not {}; if it "
+         "reads "
+         "that size as a number, use a mean, a flatten or -1 instead",
+         inputs.symbols[number].name, inputs.example[number]);
+  }
+}
+
 }  // namespace
 
 Bytes export_onnx(const Export& model) {
@@ -175,12 +206,10 @@ Bytes export_onnx(const Export& model) {
     fail(ErrorCode::InvalidArgument, "an export's examples must be on one device, but are {} and {}",
          first.text(), input.example.text());
   }
-  const Graph graph = traced_graph(model);
-  try {
-    return onnx::write_graph(graph);
-  } catch (const Error& error) {
-    fail(error.code(), "cannot export the function: {}", error.what());
-  }
+  const ExportedInputs inputs(model.inputs);
+  Bytes file = written(model, inputs);
+  check_example_has_no_effect(model, inputs, file);
+  return file;
 }
 
 }  // namespace kiln::train

@@ -20,7 +20,7 @@ struct Export {
   std::map<std::string, std::string> metadata = {};
 };
 
-/// Traces the function once, and gives it as an ONNX model.
+/// Gives the function as an ONNX model. It is traced once, and again at other sizes of each dynamic axis.
 Bytes export_onnx(const Export& model);
 
 }  // namespace kiln::train

@@ -2,6 +2,7 @@
 #include "ops/require.h"
 #include "passes/strides.h"
 #include "train/call.h"
+#include "train/trace.h"
 
 namespace kiln::train {
 namespace {
@@ -129,14 +130,16 @@ Value indices_of(const Call& call) {
 }
 
 /// A negative token or label is a mistake, such as a mark for padding, and must not count from the end.
+/// ONNX has no way to refuse one.
 Value indices_from_zero(const Call& call, const Dim& size) {
+  if (const Trace* trace = Trace::current(); trace && trace->kind() == Trace::Kind::Export)
+    return indices_of(call);
   const Value given = ops::cast(indices_of(call), DType::I64);
   const Value end = ops::cast(ops::count(size, DType::F64), DType::I64);
   const Value valid =
       ops::require(ops::call(Fn::And, {ops::call(Fn::LessEqual, {ops::scalar(0, DType::I64), given}),
                                        ops::call(Fn::Less, {given, end})}),
                    ErrorCode::InvalidArgument, fmt::format("an index is not from 0 to {}", size - 1));
-  // An export has no such check, so there the index is put out of range.
   return ops::call(Fn::Where, {valid, given, end});
 }
 

@@ -13,10 +13,10 @@ std::atomic<uint64_t> trace_count = 0;
 
 }  // namespace
 
-Trace::Trace(Site& site, std::string purpose, Bindings example)
-    : site_(site), number_(++trace_count), purpose_(std::move(purpose)), example_(std::move(example)) {
+Trace::Trace(Site& site, Kind kind, Bindings example)
+    : site_(site), number_(++trace_count), kind_(kind), example_(std::move(example)) {
   if (current_trace != nullptr)
-    fail(ErrorCode::InvalidArgument, "cannot start {} inside {}", purpose_, current_trace->purpose());
+    fail(ErrorCode::InvalidArgument, "cannot start {} inside {}", purpose(), current_trace->purpose());
   current_trace = this;
 }
 

@@ -19,9 +19,11 @@ class Trace {
     Value value;
   };
 
-  /// `purpose` is as "a compiled step". `example` gives the symbols in the arguments' shapes.
+  enum class Kind { Step, Export };
+
+  /// `example` gives the symbols in the arguments' shapes.
   /// Throws InvalidArgument if the thread is already tracing.
-  Trace(Site& site, std::string purpose, Bindings example = {});
+  Trace(Site& site, Kind kind, Bindings example = {});
   ~Trace();
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
@@ -40,7 +42,8 @@ class Trace {
 
   Site& site() const { return site_; }
   uint64_t number() const { return number_; }
-  const std::string& purpose() const { return purpose_; }
+  Kind kind() const { return kind_; }
+  std::string_view purpose() const { return kind_ == Kind::Step ? "a compiled step" : "an export"; }
   const Bindings& example() const { return example_; }
   /// By Input::index.
   const std::vector<Source>& sources() const { return sources_; }
@@ -52,7 +55,7 @@ class Trace {
 
   Site& site_;
   uint64_t number_;
-  std::string purpose_;
+  Kind kind_;
   Bindings example_;
   std::vector<Source> sources_;
   std::vector<Assignment> assignments_;

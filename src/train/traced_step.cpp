@@ -63,7 +63,7 @@ Variables parameter_gradients(const Optimizer& optimizer, const Variables& resul
 TracedStep::TracedStep(Site& site, const UserFunction& function, const Variables& arguments,
                        Optimizer* optimizer, bool mixed, int64_t width)
     : checks_overflow(mixed && optimizer != nullptr) {
-  Trace trace(site, "a compiled step");
+  Trace trace(site, Trace::Kind::Step);
   const auto value_of = [](const Variable& variable) { return std::get<Value>(variable.content()); };
   Variables stand_ins;
   for (const Variable& argument : arguments) stand_ins.push_back(trace.argument(argument.type()));

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "core/cpu_quota.h"
 #include "core/npy.h"
 #include "core/os.h"
 #include "support/fails_with.h"
@@ -21,6 +22,21 @@ class Files : public ::testing::Test {
 
   const Path folder_ = fs::temp_directory_path() / fmt::format("kiln-files-{}", std::random_device()());
 };
+
+TEST_F(Files, OfAControlGroupGiveItsCores) {
+  EXPECT_EQ(cores_in_quota(folder_), 0);
+  fs::create_directory(folder_ / "cpu");
+  write_file(folder_ / "cpu/cpu.cfs_period_us", {"100000\n"});
+  for (const auto& [text, cores] : {std::pair("-1\n", 0), {"300000\n", 3}}) {
+    write_file(folder_ / "cpu/cpu.cfs_quota_us", {text});
+    EXPECT_EQ(cores_in_quota(folder_), cores) << text;
+  }
+  for (const auto& [text, cores] :
+       {std::pair("max 100000\n", 0), {"150000 100000\n", 2}, {"1 9", 1}, {"5 0", 0}}) {
+    write_file(folder_ / "cpu.max", {text});
+    EXPECT_EQ(cores_in_quota(folder_), cores) << text;
+  }
+}
 
 TEST_F(Files, AreReplacedWhole) {
   const Path path = folder_ / path_from_utf8("größe.bin");

@@ -69,6 +69,15 @@ TEST_P(Refit, ReachesWeightsInConstantNodes) {
   EXPECT_THAT(engine->run(std::array{named("x", w)})[0].to_reals(), ::testing::ElementsAre(9, 16));
 }
 
+TEST_P(Refit, ReachesAGainOfOneAndABiasOfZero) {
+  Model model = Model().input("x", {2}).reals("gain", {1}, 1).reals("bias", {1}, 0);
+  model.node("Mul", {"x", "gain"}, {"scaled"}).node("Add", {"scaled", "bias"}, {"y"}).output("y");
+  const Tensor three = Tensor::from_reals(DType::F32, {1}, {3}),
+               x = Tensor::from_reals(DType::F32, {2}, {1, 2});
+  const auto engine = reload(refitted(*load(model), std::array{named("gain", three), named("bias", three)}));
+  EXPECT_THAT(engine->run(std::array{named("x", x)})[0].to_reals(), ::testing::ElementsAre(6, 9));
+}
+
 TEST_P(Refit, ComparesConstantsThatAreWrittenAsNumbers) {
   using namespace onnx::testing;
   const auto real_attribute = [](const std::string& name, int field, int type, float value) {

@@ -94,6 +94,26 @@ TEST(Exports, ASizeThatWasReadAsANumberCannotBeDynamic) {
   EXPECT_EQ(engine_for(export_onnx(model))->weights().at(0).name, "tensor_0");
 }
 
+TEST(Exports, ASizeThatBecameAConstantCannotBeDynamic) {
+  Export model = export_of([](const Variables& x) {
+    const auto height = static_cast<double>(x[0].shape()[2]);
+    return Variables{call("leaky_relu", x, {}, {1 / height})};
+  });
+  EXPECT_THAT([&] { export_onnx(model); }, refused("the size 'H' cannot be dynamic"));
+  model.inputs[0].dim_names = {"N", "", "", "W"};
+  EXPECT_EQ(to_text(engine_for(export_onnx(model))->signature().outputs[0].shape), "[N, 2, 5, W]");
+}
+
+TEST(Exports, AFunctionMayDifferOnEachCallOrRejectOtherSizes) {
+  int calls = 0;
+  EXPECT_NO_THROW(export_onnx(
+      export_of([&](const Variables& x) { return Variables{call("add", {x[0], noise({1}, ++calls)})}; })));
+  EXPECT_NO_THROW(export_onnx(export_of([](const Variables& x) {
+    if (x[0].shape()[2] > 5) fail(ErrorCode::InvalidArgument, "too high");
+    return Variables{call("relu", x)};
+  })));
+}
+
 TEST(Exports, ASliceMayReachPastTheExample) {
   const std::vector<Extents> bounds{{0, 7, 1},          {-7, INT64_MAX, 1}, {7, INT64_MAX, 1}, {5, 8, 2},
                                     {INT64_MIN, -7, 1}, {0, -5, 1},         {3, -3, 1},        {1, 8, 3}};

@@ -111,7 +111,7 @@ internal static class ModuleTests
     {
         var model = new Gain();
         using Engine engine = Models.OnCpu(model.ExportOnnxToArray([new("x", Vector(1, 2))], ["y"]));
-        Assert.Fails(ErrorCode.InvalidArgument, () => model.Refit(engine), "gain. A tensor of one element");
+        Assert.Fails(ErrorCode.InvalidArgument, () => model.Refit(engine), "gain. A tensor with no axes");
     }
 
     public static void AFailedExportThrowsItsOwnExceptionAndWritesNothing()
@@ -152,6 +152,13 @@ internal static class ModuleTests
         using Engine tuned = Models.OnCpu(model.ExportOnnxToArray([input], ["y"]));
         model.Eval();
         Assert.Near(model.Forward(x), Infer(tuned, x), 1e-4);
+
+        var again = OnnxModule.Load(model.ExportOnnxToArray([input], ["y"]));
+        again.Head = new Linear(2, 3);
+        again.Eval();
+        Assert.True(again.State().ContainsKey("head.weight") && again.State().ContainsKey("head2.weight"));
+        using Engine twice = Models.OnCpu(again.ExportOnnxToArray([input], ["y"]));
+        Assert.Near(again.Forward(x), Infer(twice, x), 1e-4);
     }
 
     private static Tensor Infer(Engine engine, Tensor x)

@@ -21,11 +21,16 @@ internal sealed unsafe class FunctionRelay
     /// <summary>Valid until <see cref="Finish"/> is called.</summary>
     public nint FunctionPointer { get; }
 
-    /// <summary>Throws what the function threw during the native call, or else returns that call's status.</summary>
+    /// <summary>Throws what the function threw, if the native call failed, or else returns that call's status.</summary>
     public int Finish(int status)
     {
         GC.KeepAlive(_thunk);
-        Interlocked.Exchange(ref _failure, null)?.Throw();
+        ExceptionDispatchInfo? failure = Interlocked.Exchange(ref _failure, null);
+        if (status != 0)
+        {
+            failure?.Throw();
+        }
+
         return status;
     }
 

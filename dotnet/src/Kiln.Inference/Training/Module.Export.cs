@@ -70,8 +70,8 @@ public abstract unsafe partial class Module
         if (missing.Length > 0)
         {
             string names = string.Join(", ", missing.Select(entry => entry.Key));
-            string advice = missing.All(entry => entry.Value.Length == 1)
-                ? "A tensor of one element can become part of the kernels. If it has changed, load a new export."
+            string advice = missing.All(entry => entry.Value.Shape.Count == 0)
+                ? "A tensor with no axes becomes part of the kernels. If it has changed, load a new export."
                 : "Load it from this module's export, or skip those names.";
             throw new KilnException(
                 ErrorCode.InvalidArgument, $"The engine has no weight to refit for: {names}. {advice}");

@@ -7,6 +7,8 @@ namespace Kiln.Training;
 /// <summary>An ONNX model to train. Its tensors are the model's float weights, under the model's names.</summary>
 public sealed unsafe class OnnxModule : Layer
 {
+    private readonly string _headName = "head";
+
     private OnnxModule(LayerHandle handle) : base(handle)
     {
         var info = new NativeOnnxLayerInfo { StructSize = (nuint)sizeof(NativeOnnxLayerInfo) };
@@ -21,6 +23,11 @@ public sealed unsafe class OnnxModule : Layer
         }
 
         Metadata = new ReadOnlyDictionary<string, string>(metadata);
+        string[] names = [.. base.Children().Select(child => child.Name)];
+        for (int i = 2; names.Any(name => name.StartsWith(_headName + ".", StringComparison.Ordinal)); i++)
+        {
+            _headName = $"head{i}";
+        }
     }
 
     private delegate int Loader(byte* source, nuint size, in NativeOnnxLayerOptions options, out LayerHandle layer);
@@ -36,7 +43,10 @@ public sealed unsafe class OnnxModule : Layer
     /// <summary>The model's <c>metadata_props</c>. An export has only those that you give it.</summary>
     public IReadOnlyDictionary<string, string> Metadata { get; }
 
-    /// <summary>A module that is given the outputs. The names of its tensors start with <c>head.</c></summary>
+    /// <summary>
+    /// A module that is given the outputs. The names of its tensors start with the first of <c>head.</c>, <c>head2.</c>
+    /// and so on that the model does not use.
+    /// </summary>
     public Module? Head { get; set; }
 
     /// <summary>Loads the ONNX model in a file.</summary>
@@ -61,7 +71,7 @@ public sealed unsafe class OnnxModule : Layer
         return Head?.ForwardMany(outputs) ?? outputs;
     }
 
-    internal override IEnumerable<(string Name, object? Value)> Children() => [.. base.Children(), ("head", Head)];
+    internal override IEnumerable<(string Name, object? Value)> Children() => [.. base.Children(), (_headName, Head)];
 
     private static OnnxModule Load(Loader load, byte[] source, OnnxModuleOptions options)
     {
