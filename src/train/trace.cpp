@@ -37,8 +37,8 @@ Variable Trace::fed(const TensorType& type, std::function<Tensor()> feed) {
 Value Trace::see(const Variable& variable) {
   if (const auto known = seen_.find(variable); known != seen_.end()) return known->second;
   if (&variable.site() != &site_)
-    fail(ErrorCode::InvalidArgument, "{} on {} cannot use {}; move it there first", purpose_, site_.info.text(),
-         variable.text());
+    fail(ErrorCode::InvalidArgument, "{} on {} cannot use {}; move it there first", purpose(),
+         site_.info.text(), variable.text());
   assume([variable, &site = site_, required = variable.requires_grad()] {
     return &variable.site() == &site && (variable.has_history() || variable.requires_grad() == required);
   });
