@@ -62,7 +62,7 @@ Rule unflatten_rows() {
               return std::nullopt;
             shape.back() = inputs[0].dim(1);
             inputs[0] = ops::reshape(inputs[0].input(0), shape);
-            const Value unflattened = recompute(m.root(), m[product]->op, inputs);
+            Value unflattened = recompute(m.root(), m[product]->op, inputs);
             unflattened->label = m[product]->label;
             return unflattened;
           }};

@@ -8,6 +8,7 @@
 #include "onnx/export/graph_writer.h"
 #include "ops/leaf.h"
 #include "train/checkpoint.h"
+#include "train/model_comparison.h"
 #include "train/operation.h"
 
 namespace kiln::train {
@@ -171,26 +172,23 @@ Bytes written(const Export& model, const ExportedInputs& inputs) {
   }
 }
 
-/// A size that is read as a number and breaks no guard, as in a division by it, shows only as a different model
-/// from a different example.
-void check_example_has_no_effect(const Export& model, const ExportedInputs& inputs, const Bytes& file) {
-  for (size_t number = 0; number < inputs.symbols.size(); ++number) {
-    const auto differs_at = [&](int64_t factor) {
-      ExportedInputs other = inputs;
-      other.example[number] *= factor;
-      try {
-        return written(model, other).text() != file.text();
-      } catch (const Error&) {
-        return false;  // The function does not take that size.
-      }
-    };
-    // One other size may equal some constant by chance, and a function may differ on every call.
-    if (!differs_at(2) || !differs_at(3) || differs_at(1)) continue;
-    fail(ErrorCode::InvalidArgument,
-         "the size '{}' cannot be dynamic, because the function does something else when it is not {}; if it "
-         "reads "
-         "that size as a number, use a mean, a flatten or -1 instead",
-         inputs.symbols[number].name, inputs.example[number]);
+/// A size that is read as a number and breaks no guard, as in a division by it, shows only as a model that
+/// differs from the one made from another example.
+bool depends_on_example(const Export& model, const ExportedInputs& inputs, const Bytes& file, size_t symbol) {
+  ExportedInputs doubled = inputs;
+  doubled.example[symbol] *= 2;
+  try {
+    const Bytes other = written(model, doubled);
+    // Nothing can be told of a function that differs on every call.
+    if (other.text() == file.text() || written(model, inputs).text() != file.text()) return false;
+    std::vector<Tensor> values;
+    values.reserve(inputs.types.size());
+    for (size_t i = 0; i < inputs.types.size(); ++i)
+      values.push_back(
+          input_like(model.inputs[i].example.read(), evaluate(inputs.types[i].shape, doubled.example)));
+    return !gives_same_results(file, other, values);
+  } catch (const Error&) {
+    return false;  // The function does not take that size.
   }
 }
 
@@ -208,7 +206,14 @@ Bytes export_onnx(const Export& model) {
   }
   const ExportedInputs inputs(model.inputs);
   Bytes file = written(model, inputs);
-  check_example_has_no_effect(model, inputs, file);
+  for (size_t symbol = 0; symbol < inputs.symbols.size(); ++symbol) {
+    if (!depends_on_example(model, inputs, file, symbol)) continue;
+    fail(ErrorCode::InvalidArgument,
+         "the size '{}' cannot be dynamic, because the function does something else when it is not {}; if it "
+         "reads "
+         "that size as a number, use a mean, a flatten or -1 instead",
+         inputs.symbols[symbol].name, inputs.example[symbol]);
+  }
   return file;
 }
 

@@ -72,8 +72,8 @@ Values substituted(const Values& roots, const std::unordered_map<Value, Value>& 
   };
   for (const Value& node :
        topological_order(roots, [&](const Value& value) { return replacements.contains(value); })) {
-    Values inputs = replaced(node->inputs);
-    rebuilt[node] = inputs == node->inputs ? node : rebuild(node, std::move(inputs), node.dtype());
+    const Values inputs = replaced(node->inputs);
+    rebuilt[node] = inputs == node->inputs ? node : rebuild(node, inputs, node.dtype());
   }
   return replaced(roots);
 }

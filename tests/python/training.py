@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 
 import numpy as np
-from library import DEVICES, String, View, check, library
+from library import DEVICES, KilnError, String, View, check, library
 from onnx import helper
 
 NO_GRAD, ANOMALIES = 1, 2
@@ -250,12 +250,14 @@ class Callback:
 
     @contextmanager
     def raising(self):
+        """If the call into Kiln fails, what the function raised is the reason."""
+        self.error = None
         try:
             yield
-        finally:
-            error, self.error = self.error, None
-            if error:
-                raise error
+        except KilnError:
+            if self.error:
+                raise self.error from None
+            raise
 
 
 class Step(Owner):
