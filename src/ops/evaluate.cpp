@@ -1,6 +1,7 @@
 #include "ops/evaluate.h"
 
 #include "core/error.h"
+#include "graph/walk.h"
 #include "ops/leaf.h"
 #include "ops/view.h"
 
@@ -40,32 +41,15 @@ Tensor compute(const Value& value, const std::vector<Tensor>& operands, std::spa
 }  // namespace
 
 std::vector<Tensor> evaluate(const Values& roots, std::span<const Tensor> inputs, const Bindings& bindings) {
-  const Values order = topological_order(roots);
-  UseCounts uses;
-  for (const Value& root : roots) ++uses[root];
-  for (const Value& value : order) {
-    for (const Value& input : value->inputs) ++uses[input];
-  }
-
-  std::unordered_map<Value, Tensor> alive;
-  const auto consume = [&](const Values& values) {
-    std::vector<Tensor> tensors;
-    for (const Value& value : values) {
-      tensors.push_back(alive.at(value));
-      if (--uses[value] == 0) alive.erase(value);
-    }
-    return tensors;
-  };
-  for (const Value& value : order) {
+  return compute_in_order<Tensor>(roots, [&](const Value& value, const std::vector<Tensor>& operands) {
     check_guards(value->guards, bindings);
     try {
-      alive.emplace(value, compute(value, consume(value->inputs), inputs, bindings));
+      return compute(value, operands, inputs, bindings);
     } catch (const Error& error) {
       if (value->label.empty()) throw;
       fail(error.code(), "at {}: {}", value->label, error.what());
     }
-  }
-  return consume(roots);
+  });
 }
 
 Tensor evaluate_constant(const Value& value) {

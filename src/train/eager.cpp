@@ -1,6 +1,7 @@
 #include "train/eager.h"
 
 #include "core/tile.h"
+#include "graph/walk.h"
 #include "ops/evaluate.h"
 #include "ops/host.h"
 #include "ops/ops.h"
@@ -83,26 +84,10 @@ Array launched(Site& site, const Value& node, std::vector<Array> operands) {
 }  // namespace
 
 std::vector<Array> compute(Site& site, const Values& roots, std::span<const Array> inputs) {
-  const Values order = topological_order(roots);
-  UseCounts uses;
-  for (const Value& root : roots) ++uses[root];
-  for (const Value& node : order) {
-    for (const Value& input : node->inputs) ++uses[input];
-  }
-  std::unordered_map<Value, Array> alive;
-  const auto consume = [&](const Values& values) {
-    std::vector<Array> arrays;
-    for (const Value& value : values) {
-      arrays.push_back(alive.at(value));
-      if (--uses[value] == 0) alive.erase(value);
-    }
-    return arrays;
-  };
-  for (const Value& node : order) {
+  return compute_in_order<Array>(roots, [&](const Value& node, std::vector<Array> operands) {
     const auto* input = node.as<Input>();
-    alive.emplace(node, input != nullptr ? inputs[input->index] : launched(site, node, consume(node->inputs)));
-  }
-  return consume(roots);
+    return input != nullptr ? inputs[input->index] : launched(site, node, std::move(operands));
+  });
 }
 
 }  // namespace kiln::train

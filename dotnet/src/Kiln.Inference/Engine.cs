@@ -21,10 +21,10 @@ public sealed unsafe partial class Engine : IDisposable
         DeviceName = info.DeviceName.ToString();
         DeviceReason = info.DeviceReason.ToString();
         Precision = info.Precision;
-        Inputs = ReadInfos(info.InputCount, Interop.kiln_engine_get_input);
-        Outputs = ReadInfos(info.OutputCount, Interop.kiln_engine_get_output);
+        Inputs = TensorInfo.ReadAll(handle, info.InputCount, Interop.kiln_engine_get_input);
+        Outputs = TensorInfo.ReadAll(handle, info.OutputCount, Interop.kiln_engine_get_output);
         Metadata = ReadMetadata(info.MetadataCount);
-        Weights = ReadInfos(info.WeightCount, Interop.kiln_engine_get_weight);
+        Weights = TensorInfo.ReadAll(handle, info.WeightCount, Interop.kiln_engine_get_weight);
         Profiles = Array.AsReadOnly(Enumerable.Range(0, info.ProfileCount).Select(ReadProfile).ToArray());
         Layers = Array.AsReadOnly(Enumerable.Range(0, info.LayerCount).Select(ReadLayer).ToArray());
         MaxContexts = info.MaxContexts;
@@ -34,8 +34,6 @@ public sealed unsafe partial class Engine : IDisposable
     }
 
     private delegate int Loader(byte* source, nuint size, in NativeEngineOptions options, out EngineHandle engine);
-
-    private delegate int InfoReader(EngineHandle engine, int index, out NativeTensorInfo info);
 
     /// <summary>The inputs that a run needs, in the model's order.</summary>
     public IReadOnlyList<TensorInfo> Inputs { get; }
@@ -192,18 +190,6 @@ public sealed unsafe partial class Engine : IDisposable
         }
 
         return new RunOutputs(Outputs, Array.ConvertAll(outputs, output => new TensorHandle(output)));
-    }
-
-    private ReadOnlyCollection<TensorInfo> ReadInfos(int count, InfoReader read)
-    {
-        var infos = new TensorInfo[count];
-        for (int i = 0; i < count; i++)
-        {
-            Interop.Check(read(_handle, i, out NativeTensorInfo info));
-            infos[i] = new TensorInfo(info);
-        }
-
-        return Array.AsReadOnly(infos);
     }
 
     private LayerInfo ReadLayer(int index)

@@ -50,6 +50,8 @@ public sealed class TensorInfo
         Shape = Array.AsReadOnly(shape);
     }
 
+    internal delegate int Reader<in THandle>(THandle owner, int index, out NativeTensorInfo info);
+
     /// <summary>The name in the model.</summary>
     public string Name { get; }
 
@@ -61,4 +63,16 @@ public sealed class TensorInfo
 
     /// <summary>Text such as <c>image: Float32[batch, 3, 224, 224]</c>.</summary>
     public override string ToString() => $"{Name}: {ElementType}[{string.Join(", ", Shape)}]";
+
+    internal static IReadOnlyList<TensorInfo> ReadAll<THandle>(THandle owner, int count, Reader<THandle> read)
+    {
+        var infos = new TensorInfo[count];
+        for (int i = 0; i < count; i++)
+        {
+            Interop.Check(read(owner, i, out NativeTensorInfo info));
+            infos[i] = new TensorInfo(info);
+        }
+
+        return Array.AsReadOnly(infos);
+    }
 }

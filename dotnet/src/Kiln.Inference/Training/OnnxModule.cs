@@ -13,8 +13,8 @@ public sealed unsafe class OnnxModule : Layer
     {
         var info = new NativeOnnxLayerInfo { StructSize = (nuint)sizeof(NativeOnnxLayerInfo) };
         Interop.Check(Interop.kiln_onnx_layer_get_info(handle, ref info));
-        Inputs = ReadInfos(info.InputCount, Interop.kiln_onnx_layer_get_input);
-        Outputs = ReadInfos(info.OutputCount, Interop.kiln_onnx_layer_get_output);
+        Inputs = TensorInfo.ReadAll(handle, info.InputCount, Interop.kiln_onnx_layer_get_input);
+        Outputs = TensorInfo.ReadAll(handle, info.OutputCount, Interop.kiln_onnx_layer_get_output);
         var metadata = new Dictionary<string, string>();
         for (int i = 0; i < info.MetadataCount; i++)
         {
@@ -31,8 +31,6 @@ public sealed unsafe class OnnxModule : Layer
     }
 
     private delegate int Loader(byte* source, nuint size, in NativeOnnxLayerOptions options, out LayerHandle layer);
-
-    private delegate int InfoReader(LayerHandle layer, int index, out NativeTensorInfo info);
 
     /// <summary>The model's inputs, in order.</summary>
     public IReadOnlyList<TensorInfo> Inputs { get; }
@@ -88,18 +86,6 @@ public sealed unsafe class OnnxModule : Layer
         Interop.EnsureLoaded();
         Interop.Check(load((byte*)pins.Pin(source), (nuint)source.Length, native, out LayerHandle handle));
         return new(handle);
-    }
-
-    private ReadOnlyCollection<TensorInfo> ReadInfos(int count, InfoReader read)
-    {
-        var infos = new TensorInfo[count];
-        for (int i = 0; i < count; i++)
-        {
-            Interop.Check(read(Handle, i, out NativeTensorInfo info));
-            infos[i] = new TensorInfo(info);
-        }
-
-        return Array.AsReadOnly(infos);
     }
 }
 
