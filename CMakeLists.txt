@@ -1,5 +1,12 @@
-cmake_minimum_required(VERSION 3.28)
-project(Kiln VERSION 0.1.0 LANGUAGES C CXX)
+cmake_minimum_required(VERSION 3.21...3.28)
+project(Kiln VERSION 0.1.0 LANGUAGES NONE)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/subproject.cmake)
+  return()
+endif()
+
+enable_language(C CXX)
 
 option(KILN_BUILD_TESTS "Build the tests" ON)
 
@@ -9,6 +16,7 @@ include(cmake/helpers.cmake)
 
 include(cmake/library.cmake)
 include(cmake/cli.cmake)
+include(cmake/install.cmake)
 if(KILN_FUZZ)
   include(cmake/fuzz.cmake)
 elseif(KILN_BUILD_TESTS)

@@ -62,14 +62,14 @@ file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "// CMake wants a source file 
 set(KILN_EMPTY_SOURCE ${PROJECT_BINARY_DIR}/generated/empty.cpp)
 
 add_library(kiln SHARED ${KILN_EMPTY_SOURCE})
-target_include_directories(kiln PUBLIC include)
+target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 # CMake's WHOLE_ARCHIVE needs --push-state, which LLD lacks on Windows.
 target_link_libraries(kiln PRIVATE -Wl,--whole-archive kiln_internal -Wl,--no-whole-archive)
 # The static C++ runtime brings megabytes of debug information.
 target_link_options(kiln PRIVATE ${KILN_STATIC_RUNTIME} $<$<CONFIG:Release>:LINKER:--strip-debug>)
 kiln_set_rpath(kiln $ORIGIN)
 if(WIN32)
-  set_target_properties(kiln PROPERTIES PREFIX "")
+  set_target_properties(kiln PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
 else()
   target_link_options(kiln PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,defs)
 

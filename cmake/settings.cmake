@@ -33,6 +33,7 @@ if(KILN_SANITIZER)
   set(KILN_STATIC_RUNTIME "")
 endif()
 
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 find_program(KILN_CCACHE ccache)
 if(KILN_CCACHE)
   # base_dir makes paths relative, so that clones and worktrees share their results.

@@ -46,7 +46,7 @@ tidy_flags() {
   flags=(-std=gnu++20 -w --target=x86_64-conda-linux-gnu "--gcc-toolchain=$KILN_TOOLCHAIN"
     "--sysroot=$KILN_TOOLCHAIN/x86_64-conda-linux-gnu/sysroot" -isystem "$KILN_TOOLCHAIN/include"
     -isystem "$KILN_TOOLCHAIN/targets/x86_64-linux/include" -isystem "$KILN_IMAGE_LIBRARIES/include"
-    -Iinclude -Isrc -Itests -DXXH_INLINE_ALL= '-DKILN_VERSION=""')
+    -I. -Iinclude -Isrc -Itests -DXXH_INLINE_ALL= '-DKILN_VERSION=""')
 }
 
 tidy_file() {
@@ -64,7 +64,7 @@ tidy_file() {
 # Replaces in `files` those that the build joins by the joined files.
 join_files() {
   local joined=(build/CMakeFiles/*.dir/Unity/*.cxx) parts
-  parts=$(sed -n "s|^#include \"$root/\(.*\)\"$|\1|p" "${joined[@]}")
+  parts=$(sed -n "s|^#include \"\(.*\)\"$|\1|p" "${joined[@]}")
   mapfile -t files < <(printf '%s\n' "${files[@]}" | grep --invert-match --fixed-strings --line-regexp "$parts")
   files=("${joined[@]}" "${files[@]}")
 }

@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /* Grows when functions or option fields are added. A library serves every version up to its own. */
-#define KILN_ABI_VERSION 4
+#define KILN_ABI_VERSION 5
 
 typedef int32_t kiln_status;
 enum {
@@ -29,7 +29,7 @@ enum {
   KILN_ERROR_INVALID_ARGUMENT = 1, /* a wrong option, or an input the model cannot take */
   KILN_ERROR_FILE = 2,             /* a file is missing, unreadable or unwritable */
   KILN_ERROR_INVALID_MODEL = 3,    /* the model breaks the ONNX specification */
-  KILN_ERROR_UNSUPPORTED = 4,      /* the model is valid, and Kiln cannot run it */
+  KILN_ERROR_UNSUPPORTED = 4,      /* the model or request is valid, and Kiln cannot run it */
   KILN_ERROR_DEVICE = 5,           /* the GPU, its driver or NVRTC is missing or failed */
   KILN_ERROR_OUT_OF_MEMORY = 6,
   KILN_ERROR_INTERNAL = 7,  /* a fault in Kiln */
@@ -241,6 +241,9 @@ typedef struct kiln_text kiln_text;     /* text that the caller must release */
 
 KILN_API int32_t kiln_abi_version(void);
 KILN_API void kiln_version(kiln_string* version);
+
+/* Fails with KILN_ERROR_UNSUPPORTED unless this library serves `version`. Pass KILN_ABI_VERSION. */
+KILN_API kiln_status kiln_require_abi(int32_t version);
 
 /* The message of this thread's last failure. It is valid until this thread's next failure. */
 KILN_API void kiln_last_error(kiln_string* message);

@@ -55,6 +55,16 @@ void kiln_version(kiln_string* version) {
   if (version) *version = {KILN_VERSION, std::strlen(KILN_VERSION)};
 }
 
+kiln_status kiln_require_abi(int32_t version) {
+  return guarded([&] {
+    if (version >= 1 && version <= KILN_ABI_VERSION) return;
+    kiln::fail(kiln::ErrorCode::Unsupported,
+               "the program needs version {} of Kiln's ABI, but the native library is Kiln {}, which serves 1 to "
+               "{}. Use the library of the release that the program was built with, or a later one.",
+               version, KILN_VERSION, KILN_ABI_VERSION);
+  });
+}
+
 void kiln_last_error(kiln_string* message) {
   if (message) *message = {last_message, std::strlen(last_message)};
 }

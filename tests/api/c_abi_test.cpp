@@ -62,7 +62,17 @@ TEST(CAbi, RejectsWrongCountsAndSizes) {
   EXPECT_THAT(outputs, ::testing::Each(nullptr));
 }
 
-TEST(CAbi, ServesThisHeadersVersion) { EXPECT_GE(kiln_abi_version(), KILN_ABI_VERSION); }
+TEST(CAbi, ServesThisHeadersVersion) {
+  EXPECT_GE(kiln_abi_version(), KILN_ABI_VERSION);
+  EXPECT_EQ(kiln_require_abi(KILN_ABI_VERSION), KILN_OK);
+}
+
+TEST(CAbi, RefusesAProgramFromALaterRelease) {
+  EXPECT_EQ(kiln_require_abi(kiln_abi_version() + 1), KILN_ERROR_UNSUPPORTED);
+  kiln_string message{};
+  kiln_last_error(&message);
+  EXPECT_THAT(message.data, ::testing::HasSubstr("the native library is Kiln " KILN_VERSION));
+}
 
 }  // namespace
 }  // namespace kiln::testing

@@ -21,8 +21,8 @@ namespace {
 // clang-format on
 
 constexpr const char* kInstallNvrtc =
-    "Put NVRTC 12 or 13 (the nvrtc and nvrtc-builtins libraries) beside Kiln's library, or set KILN_NVRTC to "
-    "their folder.";
+    "In .NET, add the package Kiln.Inference.Gpu. Otherwise put NVRTC 12 or 13 (the nvrtc and nvrtc-builtins "
+    "libraries) beside Kiln's library, or set KILN_NVRTC to their folder.";
 
 struct Nvrtc {
 #define KILN_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)

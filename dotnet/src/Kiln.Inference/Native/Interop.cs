@@ -6,7 +6,7 @@ namespace Kiln.Native;
 internal static unsafe partial class Interop
 {
     private const string Library = "kiln";
-    private const int AbiVersion = 4;
+    private const int AbiVersion = 5;
     private const CallingConvention Cdecl = CallingConvention.Cdecl;
 
     private static volatile bool s_loaded;
@@ -22,26 +22,30 @@ internal static unsafe partial class Interop
             return;
         }
 
-        int version;
+        NativeString release;
         try
         {
-            version = kiln_abi_version();
+            kiln_version(out release);
         }
         catch (Exception e) when (e is DllNotFoundException or BadImageFormatException or EntryPointNotFoundException)
         {
             throw new KilnException(
-                ErrorCode.NativeLibrary,
-                $"Cannot load Kiln's native library. Put {FileName} for {RuntimeInformation.ProcessArchitecture} " +
-                $"in '{AppContext.BaseDirectory}'. The system said: {e.Message}",
-                e);
+                ErrorCode.NativeLibrary, $"Cannot load Kiln's native library. {Remedy} The system said: {e.Message}", e);
         }
 
-        if (version < AbiVersion)
+        Version own = typeof(Interop).Assembly.GetName().Version ?? new Version(0, 0, 0);
+        string halves = $"Kiln.Inference.dll is from release {own.ToString(3)}, and {FileName} from {release}";
+        if (!Version.TryParse(release.ToString(), out Version? native) || native < new Version(own.ToString(3)) ||
+            kiln_abi_version() < AbiVersion)
         {
             throw new KilnException(
-                ErrorCode.NativeLibrary,
-                $"{FileName} has ABI version {version}, and this assembly needs {AbiVersion} or later. " +
-                "Use the native library from the same release as Kiln.Inference.dll.");
+                ErrorCode.NativeLibrary, $"{halves}, which is too old for it. Deploy both from the same package.");
+        }
+
+        if (kiln_require_abi(AbiVersion) != 0)
+        {
+            kiln_last_error(out NativeString reason);
+            throw new KilnException(ErrorCode.NativeLibrary, $"{halves}, which refuses it: {reason}");
         }
 
         s_loaded = true;
@@ -59,8 +63,18 @@ internal static unsafe partial class Interop
 
     private static string FileName => RuntimeInformation.IsOSPlatform(OSPlatform.Windows) ? "kiln.dll" : "libkiln.so";
 
+    private static string Remedy => RuntimeInformation.ProcessArchitecture == Architecture.X64
+        ? $"Put {FileName} in '{AppContext.BaseDirectory}'."
+        : $"It needs an x64 process, and this one is {RuntimeInformation.ProcessArchitecture}. Set PlatformTarget to x64.";
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    private static extern void kiln_version(out NativeString version);
+
     [DllImport(Library, CallingConvention = Cdecl)]
     private static extern int kiln_abi_version();
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    private static extern int kiln_require_abi(int version);
 
     [DllImport(Library, CallingConvention = Cdecl)]
     private static extern void kiln_last_error(out NativeString message);
