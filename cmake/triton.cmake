@@ -16,7 +16,7 @@ target_link_options(triton_kiln PRIVATE ${KILN_STATIC_RUNTIME} -s LINKER:-z,node
 kiln_set_rpath(triton_kiln $ORIGIN)
 
 add_custom_target(
-  kiln_triton
+  triton_backend
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:kiln> ${folder}/$<TARGET_SONAME_FILE_NAME:kiln>
-  DEPENDS triton_kiln kiln
   VERBATIM)
+add_dependencies(triton_backend triton_kiln)

@@ -1,6 +1,6 @@
 # Builds the backend for Triton Inference Server, and fetches a server to test it in. Sourced by ./dev.
 
-build_triton() { build kiln_triton; }
+build_triton() { build triton_backend; }
 
 # Installs the server and its client in the folder $1, whole or not at all.
 fetch_triton() {
