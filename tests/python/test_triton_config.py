@@ -88,7 +88,7 @@ def test_the_file_may_have_any_name(server):
 def test_a_damaged_file_is_refused(server):
     served = server.add(FIXED)
     (served.version / "model.onnx").write_bytes(FIXED.SerializeToString()[:-9])
-    assert "model.onnx" in served.refusal()
+    assert "model.onnx' is not an ONNX model, or is damaged" in served.refusal()
 
 
 def test_external_data_behind_a_link_needs_its_parameter(server, tmp_path):
@@ -98,7 +98,7 @@ def test_external_data_behind_a_link_needs_its_parameter(server, tmp_path):
     )
     (served.version / "model.onnx").write_bytes((tmp_path / "model.onnx").read_bytes())
     (served.version / "data").symlink_to(tmp_path / "data")
-    assert "link" in served.refusal()
+    assert "is a link that leaves" in served.refusal()
     served.configure(parameters(allow_external_links="true"))
     inputs = pictures(np.random.default_rng(1))
     served.assert_right(inputs, served.load().infer(inputs))
@@ -141,9 +141,9 @@ REFUSALS = {
     parameters(deterministic="yes"): "'deterministic' must be true or false",
     parameters(shape="1x3x32x32"): "'shape' must be names and sizes",
     parameters(shape="image=1,3,32,32"): "'shape' must be names and sizes",
-    parameters(shape="picture=1x3x32x32"): "picture",
+    parameters(shape="picture=1x3x32x32"): "unknown input 'picture'",
     parameters(opt_shape=""): "'opt_shape' must be names and sizes",
-    parameters(min_shape="image=4x3x32x32", opt_shape="image=2x3x32x32"): "opt",
+    parameters(min_shape="image=4x3x32x32", opt_shape="image=2x3x32x32"): "has the opt 2, but the min 4",
     parameters(min_shape="image=1x3x32x32", max_shape="image=2x3x32x32;image=4x3x32x32"): "as many profiles",
 }
 
