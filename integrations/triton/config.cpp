@@ -160,7 +160,6 @@ void check_features(const Json& config) {
   if (is_set(config, "cc_model_filenames")) lacks("cc_model_filenames", "build one plan with several targets");
   for (const Json& group : config.at("instance_group")) {
     if (group.at("kind") == "KIND_MODEL") lacks("KIND_MODEL", "use KIND_CPU or KIND_GPU");
-    if (is_set(group, "profile")) lacks("an instance group's profile", "Kiln finds the profile for each run");
   }
 }
 

@@ -131,7 +131,6 @@ REFUSALS = {
     'cc_model_filenames { key: "8.6" value: "a.kiln" }': "does not take cc_model_filenames",
     'batch_output { target_name: "scores" source_input: "image" }': "does not take batch_output",
     "instance_group { kind: KIND_MODEL }": "does not take KIND_MODEL",
-    'instance_group { kind: KIND_CPU profile: "0" }': "profile",
     parameters(precison="fp16"): "there is no parameter 'precison'; choose from: allow_external_links,",
     parameters(precision="half"): "'precision' must be fp32, tf32, fp16 or int8, but is 'half'",
     parameters(precision="int8"): "cannot quantise",
