@@ -139,7 +139,7 @@ internal sealed class Sample(Device device, Dictionary<string, string> given)
             : Device.Cuda(device.Index);
     }
 
-    private static Dictionary<string, string> Parse(string[] args, Option[] options)
+    public static Dictionary<string, string> Parse(string[] args, Option[] options)
     {
         var given = new Dictionary<string, string>();
         for (int i = 0; i < args.Length; i++)
