@@ -52,6 +52,7 @@ internal sealed class Settings
             Preset = Choice<Preset>("--preset", default),
             LabelsFile = _given.GetValueOrDefault("--labels-file"),
             BatchSize = Number("--batch", own ? 0 : 8, 1, 4096),
+            FrameSize = own ? null : new(480, 320), // That of the demo's picture. Other sizes still run.
             MaxContexts = Workers,
             WarmupRuns = 1,
         };
