@@ -37,6 +37,14 @@ pack_archive() {
   cmake -E tar "${format[@]}" "$name"
 }
 
+pack_triton() {
+  local name=kiln-triton-$version-linux-x64
+  mkdir "$name"
+  cp -r "$root/build/triton/backends/kiln" "kiln-$version-linux-x64/share/doc/kiln"/* "$name"
+  rm "$name/licenses/nvrtc.txt"
+  cmake -E tar czf "out/$name.tar.gz" "$name"
+}
+
 pack_nuget() {
   dotnet pack "$root/dotnet/src/$1" --configuration Release --disable-build-servers --verbosity quiet --output out \
     "-p:KilnLinuxLibrary=$PWD/kiln-$version-linux-x64/lib/libkiln.so" \
@@ -47,6 +55,7 @@ pack_nuget() {
 pack() {
   build_for_windows
   build
+  build_triton
   local version nvrtc
   version=$(sed -n 's/^project(Kiln VERSION \([0-9.]*\) .*/\1/p' "$root/CMakeLists.txt")
   nvrtc=$(fetched_nvrtc)
@@ -55,6 +64,7 @@ pack() {
   cd "$root/build/pack"
   pack_archive build linux-x64 lib tar.gz
   pack_archive build/windows win-x64 bin zip
+  pack_triton
   pack_nuget Kiln.Inference
   pack_nuget Kiln.Inference.Gpu
   local files=(out/*)

@@ -7,12 +7,16 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "kiln/abi.hpp"
+#include "kiln/tensor.hpp"
 #include "kiln/vision.h"
 
 namespace kiln {
 inline namespace v1 {
+
+enum class ImageEncoding : kiln_image_encoding { Png = KILN_ENCODING_PNG, Jpeg = KILN_ENCODING_JPEG };
 
 /// A 10- or 12-bit sample fills the low bits of 16. A Bayer format is named after the first two pixels of the
 /// buffer's top row. Nv12's chroma rows follow its luma rows, with the same stride.
@@ -123,6 +127,14 @@ class Image {
   void save(const std::filesystem::path& path) const {
     const std::string text = abi::utf8(path);
     abi::check(kiln_image_save(&view_, text.data(), text.size()));
+  }
+
+  /// The same into memory.
+  std::vector<std::byte> encode(ImageEncoding encoding) const {
+    kiln_tensor* handle = nullptr;
+    abi::check(kiln_image_encode(&view_, static_cast<kiln_image_encoding>(encoding), &handle));
+    const Tensor file = Tensor::adopt({handle, kiln_tensor_release});
+    return {file.bytes().begin(), file.bytes().end()};
   }
 
   /// Writes the colours that a model would be shown as Rgb8, Bgr8, Rgba8 or Bgra8, laid out as for wrap().

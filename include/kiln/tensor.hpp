@@ -114,6 +114,7 @@ class Tensor {
   friend struct abi::TensorAccess;
   friend class Context;
   friend class Engine;
+  friend class Image;
   friend class Predictor;
   friend class Batcher;
   friend struct Prediction;

@@ -286,6 +286,13 @@ KILN_API kiln_status kiln_image_check(const kiln_image_view* image);
 /* Writes a PNG or JPEG, by the path's extension, whole or not at all. In a PNG, MONO8 and MONO16 with no window
  * keep their values, and any other format becomes 8-bit RGB. */
 KILN_API kiln_status kiln_image_save(const kiln_image_view* image, const char* path, size_t path_size);
+
+typedef int32_t kiln_image_encoding;
+enum { KILN_ENCODING_PNG = 1, KILN_ENCODING_JPEG = 2 };
+
+/* The same into memory, as a tensor of bytes that the caller releases. */
+KILN_API kiln_status kiln_image_encode(const kiln_image_view* image, kiln_image_encoding encoding,
+                                       kiln_tensor** file);
 /* Writes the region, in the colours that a model would be shown, as RGB8, BGR8, RGBA8 or BGRA8. The buffer is
  * described as in kiln_image_view, and must not overlap the picture's. */
 KILN_API kiln_status kiln_image_copy(const kiln_image_view* image, void* buffer, size_t buffer_size,

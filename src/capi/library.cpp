@@ -58,10 +58,11 @@ void kiln_version(kiln_string* version) {
 kiln_status kiln_require_abi(int32_t version) {
   return guarded([&] {
     if (version >= 1 && version <= KILN_ABI_VERSION) return;
-    kiln::fail(kiln::ErrorCode::Unsupported,
-               "the program needs version {} of Kiln's ABI, but the native library is Kiln {}, which serves 1 to "
-               "{}. Use the library of the release that the program was built with, or a later one.",
-               version, KILN_VERSION, KILN_ABI_VERSION);
+    kiln::fail(
+        kiln::ErrorCode::Unsupported,
+        "the program needs version {} of Kiln's ABI, but the native library is Kiln {}, which serves 1 to "
+        "{}. Use the library of the release that the program was built with, or a later one.",
+        version, KILN_VERSION, KILN_ABI_VERSION);
   });
 }
 

@@ -224,6 +224,9 @@ ModelProto read_model(std::string_view message) {
   if (message.starts_with("version https://git-lfs")) {
     fail(ErrorCode::InvalidModel, "it is a Git LFS pointer; fetch the model with 'git lfs pull'");
   }
+  if (message.starts_with("PK\3\4")) {
+    fail(ErrorCode::InvalidModel, "it is a zip archive, as PyTorch's .pt files are; export the model to ONNX");
+  }
   ModelProto model;
   bool has_graph = false;
   for (WireReader reader(message); const auto field = reader.next();) {

@@ -162,7 +162,7 @@ Path TensorLoader::resolve(std::string_view location) const {
   if (!options_.allow_external_links && leaves_folder(path.lexically_relative(folder))) {
     fail(ErrorCode::InvalidModel,
          "its external data '{}' is a link that leaves the model's folder; if you trust the model, pass "
-         "--allow-external-links",
+         "--allow-external-links, or set the engine option of that name",
          location);
   }
   return path;

@@ -8,7 +8,8 @@ namespace kiln::train {
 void check_holdable(DType dtype, size_t rank) {
   if (is_narrow(dtype)) fail(ErrorCode::Unsupported, "a variable cannot hold {}", dtype);
   if (rank > Array::kHighestRank)
-    fail(ErrorCode::Unsupported, "a variable has at most {} axes, not {}", Array::kHighestRank, rank);
+    fail(ErrorCode::Unsupported, "a tensor that is computed with has at most {} axes, not {}",
+         Array::kHighestRank, rank);
 }
 
 Array Array::empty(Site& site, DType dtype, Extents shape, const AxisOrder& order) {

@@ -23,7 +23,8 @@ class Walk {
   Walk(const Variable& result, const std::function<bool(const Record&)>& is_source) : last_(result.origin()) {
     if (!last_) {
       fail(ErrorCode::InvalidArgument,
-           "{} has no gradient: nothing that it came from requires one, or it was computed with gradients off",
+           "{} has no gradient: nothing that it came from requires one, it was computed with gradients off, "
+           "or it is itself a gradient",
            result.text());
     }
     for (std::vector pending{last_}; !pending.empty();) {

@@ -1,6 +1,7 @@
 #include "vision/image_file.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "vision/codecs/codecs.h"
 
@@ -50,6 +51,14 @@ Image decode(ImageBytes& source) {
   source.refuse("it is not a JPEG, PNG, BMP or TIFF");
 }
 
+void check_fits_jpeg(const ImageView& view, std::string_view action) {
+  const auto [width, height] = view.region.size();
+  if (std::max(width, height) > kLongestJpegSide) {
+    fail(ErrorCode::InvalidArgument, "cannot {}: the picture is {}x{}, and a JPEG's limit is {} on a side",
+         action, width, height, kLongestJpegSide);
+  }
+}
+
 }  // namespace
 
 Image decode_image(std::span<const std::byte> file, std::string_view source) {
@@ -60,6 +69,15 @@ Image decode_image(std::span<const std::byte> file, std::string_view source) {
 Image load_image(const Path& path) {
   ImageBytes file(path);
   return decode(file);
+}
+
+std::string encode_image(const ImageView& view, FileEncoding encoding) {
+  validate(view);
+  if (encoding == FileEncoding::Jpeg) check_fits_jpeg(view, "encode");
+  std::ostringstream stream;
+  stream.exceptions(std::ios::badbit);
+  (encoding == FileEncoding::Jpeg ? encode_jpeg : encode_png)(view, stream);
+  return std::move(stream).str();
 }
 
 void save_image(const ImageView& view, const Path& path) {
@@ -73,12 +91,7 @@ void save_image(const ImageView& view, const Path& path) {
     fail(ErrorCode::InvalidArgument, "cannot write '{}': its name must end in .png, .jpg or .jpeg",
          to_utf8(path));
   }
-  const auto [width, height] = view.region.size();
-  if (jpeg && std::max(width, height) > kLongestJpegSide) {
-    fail(ErrorCode::InvalidArgument,
-         "cannot write '{}': the picture is {}x{}, and a JPEG's limit is {} on a side", to_utf8(path), width,
-         height, kLongestJpegSide);
-  }
+  if (jpeg) check_fits_jpeg(view, fmt::format("write '{}'", to_utf8(path)));
   write_stream(path, [&](std::ostream& stream) { (jpeg ? encode_jpeg : encode_png)(view, stream); });
 }
 

@@ -12,6 +12,11 @@ namespace kiln::vision {
 Image decode_image(std::span<const std::byte> file, std::string_view source);
 Image load_image(const Path& path);
 
+enum class FileEncoding { Png = 1, Jpeg = 2 };
+
+/// The bytes that save_image() writes.
+std::string encode_image(const ImageView& view, FileEncoding encoding);
+
 /// Writes the view's region as PNG or JPEG, by the path's extension, whole or not at all. In a PNG, Mono8 and
 /// Mono16 with no window keep their values, and all else becomes 8-bit RGB.
 void save_image(const ImageView& view, const Path& path);

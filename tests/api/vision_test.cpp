@@ -33,6 +33,15 @@ std::string refusal(kiln_status status) {
   return status == KILN_ERROR_INVALID_ARGUMENT ? abi::copy(message) : "status " + std::to_string(status);
 }
 
+TEST(Vision, AnEncodedPictureDecodesToTheSamePixels) {
+  const Image part = Image::load(kSample).region({3, 5, 41, 17});
+  std::vector<std::byte> before(size_t{3} * 41 * 17);
+  std::vector<std::byte> after(before.size());
+  part.copy_to(before, 0, PixelFormat::Rgb8);
+  Image::decode(part.encode(ImageEncoding::Png)).copy_to(after, 0, PixelFormat::Rgb8);
+  EXPECT_EQ(after, before);
+}
+
 TEST(Vision, APlanKeepsItsOptionsThroughRefitting) {
   const TempFolder folder;
   const Image picture = Image::load(kSample);

@@ -86,6 +86,10 @@ TEST(Import, RecognisesAGitLfsPointer) {
   expect_error([&] { import_bytes(pointer); }, InvalidModel, {"git lfs pull"});
 }
 
+TEST(Import, RecognisesAPyTorchFile) {
+  expect_error([] { import_bytes("PK\3\4archive/data.pkl"); }, InvalidModel, {"export the model to ONNX"});
+}
+
 TEST(Import, RefusesEveryTruncation) {
   const std::string bytes = varied_model().bytes();
   EXPECT_EQ(import_bytes(bytes).outputs.size(), 1);

@@ -18,7 +18,9 @@ MODEL = ROOT / "dotnet" / "samples" / "Demo" / "assets" / "defects.onnx"
 
 def unpacked(factory, platform, extension):
     folder = factory.mktemp(platform) / "已 解压"
-    shutil.unpack_archive(DIST / f"kiln-{VERSION}-{platform}.{extension}", folder, **({} if extension == "zip" else {"filter": "data"}))
+    shutil.unpack_archive(
+        DIST / f"kiln-{VERSION}-{platform}.{extension}", folder, **({} if extension == "zip" else {"filter": "data"})
+    )
     return folder / f"kiln-{VERSION}-{platform}"
 
 
@@ -50,7 +52,9 @@ def build_examples(folder, *options, **variables):
 def test_the_command_detects_and_compiles(linux, tmp_path):
     save_detector(tmp_path)
     kiln = linux / "bin" / "kiln"
-    assert_finds_squares(run(kiln, "predict", "squares.onnx", "squares.png", "--device", "cpu", "--json", folder=tmp_path))
+    assert_finds_squares(
+        run(kiln, "predict", "squares.onnx", "squares.png", "--device", "cpu", "--json", folder=tmp_path)
+    )
     build = ["build", "squares.onnx", "-o", "squares.kiln", "--device", "cpu", "--target", "sm_86", "--json"]
     assert json.loads(run(kiln, *build, folder=tmp_path))["targets"] == ["sm_86"]
 

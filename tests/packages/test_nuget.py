@@ -86,8 +86,16 @@ def assert_squares(output):
 def test_the_main_package_is_whole_and_small():
     package = DIST / f"Kiln.Inference.{VERSION}.nupkg"
     assert package.stat().st_size < 25_000_000
-    expected = {"LICENSE", "NOTICE", "README.md", "runtimes/linux-x64/native/libkiln.so", "runtimes/win-x64/native/kiln.dll"}
-    expected |= {f"lib/{target}/Kiln.Inference.{kind}" for target in ("net8.0", "netstandard2.0") for kind in ("dll", "xml")}
+    expected = {
+        "LICENSE",
+        "NOTICE",
+        "README.md",
+        "runtimes/linux-x64/native/libkiln.so",
+        "runtimes/win-x64/native/kiln.dll",
+    }
+    expected |= {
+        f"lib/{target}/Kiln.Inference.{kind}" for target in ("net8.0", "netstandard2.0") for kind in ("dll", "xml")
+    }
     expected |= {f"licenses/{path.name}" for path in (ROOT / "packaging" / "licenses").iterdir()}
     with zipfile.ZipFile(package) as archive:
         assert expected <= set(archive.namelist())

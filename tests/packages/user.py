@@ -1,4 +1,4 @@
-"""Stands in for a user's machine: it has dist/, the system's compilers and the .NET SDK, and none of Kiln's toolchain."""
+"""Stands in for a user's machine, which has dist/, compilers and the .NET SDK, but not Kiln's toolchain."""
 
 import json
 import os

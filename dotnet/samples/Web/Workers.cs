@@ -56,7 +56,7 @@ internal sealed class Workers : IDisposable
             TimeSpan start = job.Age;
             IReadOnlyList<Finding> findings = Model.Findings(prediction);
             using Image overlay = prediction.Overlay(picture.Image);
-            byte[] jpeg = Jpeg.Encode(overlay);
+            byte[] jpeg = overlay.Encode(ImageEncoding.Jpeg);
             Timing run = prediction.Timing;
             var stages = new Stages(
                 Ms(picture.Queued), Ms(picture.Decoding), Ms(run.Preprocess), Ms(run.Inference), Ms(run.Postprocess),

@@ -128,11 +128,7 @@ public sealed unsafe partial class Engine : IDisposable
     public string Inspect()
     {
         Interop.Check(Interop.kiln_engine_inspect(Handle, out TextHandle json));
-        using (json)
-        {
-            Interop.Check(Interop.kiln_text_get(json, out NativeString content));
-            return content.ToString();
-        }
+        return json.Take();
     }
 
     /// <summary>Frees the engine once the runs in flight have ended. Their outputs stay valid.</summary>

@@ -85,11 +85,7 @@ public sealed unsafe partial class Tensor
     {
         using var pins = new Pins();
         Interop.Check(Interop.kiln_variable_print(Lend(pins), out TextHandle text));
-        using (text)
-        {
-            Interop.Check(Interop.kiln_text_get(text, out NativeString content));
-            return content.ToString();
-        }
+        return text.Take();
     }
 
     /// <summary>

@@ -54,6 +54,21 @@ internal static class ImageTests
         Assert.Sequence<byte>([100, 255], Gray(corner));
     }
 
+    public static void EncodesWhatItWouldSave()
+    {
+        using var folder = new TempFolder();
+        Image image = Canvas.TwoSquares().Image;
+        foreach (ImageEncoding encoding in Enum.GetValues<ImageEncoding>())
+        {
+            image.Save(folder[$"saved.{encoding}"]);
+            Assert.Sequence(File.ReadAllBytes(folder[$"saved.{encoding}"]), image.Encode(encoding));
+        }
+
+        Assert.Fails(ErrorCode.InvalidArgument, () => image.Encode(0), "PNG (1) or JPEG (2)");
+        var line = Image.Wrap(new byte[70_000], 70_000, 1, 70_000, PixelFormat.Mono8);
+        Assert.Fails(ErrorCode.InvalidArgument, () => line.Encode(ImageEncoding.Jpeg), "65500 on a side");
+    }
+
     public static void SavesLoadsAndDecodes()
     {
         using var folder = new TempFolder();

@@ -140,6 +140,12 @@ internal static class LoadTests
         Assert.Contains(OperatingSystem.IsWindows() ? "Put kiln.dll" : "Put libkiln.so", child.Output);
     }
 
+    public static void TheDoctorNamesTheAssemblysRelease()
+    {
+        using var report = System.Text.Json.JsonDocument.Parse(KilnDoctor.Report());
+        Assert.Equal(typeof(Engine).Assembly.GetName().Version!.ToString(3), report.RootElement.GetProperty("version").GetString());
+    }
+
     public static void ParsesDevices()
     {
         Assert.Sequence(

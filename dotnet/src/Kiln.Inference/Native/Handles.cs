@@ -26,6 +26,16 @@ internal sealed class TensorHandle() : SafeHandleZeroOrMinusOneIsInvalid(ownsHan
 
 internal sealed class TextHandle() : SafeHandleZeroOrMinusOneIsInvalid(ownsHandle: true)
 {
+    /// <summary>Copies the text and releases it.</summary>
+    public string Take()
+    {
+        using (this)
+        {
+            Interop.Check(Interop.kiln_text_get(this, out NativeString content));
+            return content.ToString();
+        }
+    }
+
     protected override bool ReleaseHandle()
     {
         Interop.kiln_text_release(handle);

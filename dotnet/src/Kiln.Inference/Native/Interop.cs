@@ -80,6 +80,9 @@ internal static unsafe partial class Interop
     private static extern void kiln_last_error(out NativeString message);
 
     [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_doctor(out TextHandle json);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
     public static extern int kiln_text_get(TextHandle text, out NativeString content);
 
     [DllImport(Library, CallingConvention = Cdecl)]
@@ -152,6 +155,9 @@ internal static unsafe partial class Interop
 
     [DllImport(Library, CallingConvention = Cdecl)]
     public static extern int kiln_image_save(in NativeImageView image, byte* path, nuint pathSize);
+
+    [DllImport(Library, CallingConvention = Cdecl)]
+    public static extern int kiln_image_encode(in NativeImageView image, ImageEncoding encoding, out TensorHandle file);
 
     [DllImport(Library, CallingConvention = Cdecl)]
     public static extern int kiln_image_copy(

@@ -101,6 +101,19 @@ public sealed unsafe partial class Image : IDisposable
         Interop.Check(Interop.kiln_image_save(view, text.Data, text.Size));
     }
 
+    /// <summary>The bytes that <see cref="Save"/> would write.</summary>
+    /// <exception cref="KilnException">The picture is too large for a JPEG.</exception>
+    /// <exception cref="ObjectDisposedException">The pixels were disposed.</exception>
+    public byte[] Encode(ImageEncoding encoding)
+    {
+        using PixelLease lease = Lease(out NativeImageView view);
+        Interop.Check(Interop.kiln_image_encode(view, encoding, out TensorHandle file));
+        using (file)
+        {
+            return (byte[])Tensor.CopyOf(file).Elements;
+        }
+    }
+
     /// <summary>A copy of the colours that a model would be shown, top row first and with no padding.</summary>
     /// <param name="format"><c>Rgb8</c>, <c>Bgr8</c>, <c>Rgba8</c> or <c>Bgra8</c>.</param>
     /// <exception cref="KilnException">The format is none of these.</exception>

@@ -53,11 +53,7 @@ public abstract unsafe partial class Predictor
     public string Inspect()
     {
         Interop.Check(Interop.kiln_predictor_inspect(Handle, out TextHandle json));
-        using (json)
-        {
-            Interop.Check(Interop.kiln_text_get(json, out NativeString content));
-            return content.ToString();
-        }
+        return json.Take();
     }
 
     private protected PredictorHandle Refitted(IReadOnlyDictionary<string, Tensor> weights)
