@@ -39,7 +39,7 @@ if(KILN_CCACHE)
   # base_dir makes paths relative, so that clones and worktrees share their results.
   set(CMAKE_CXX_COMPILER_LAUNCHER
       ${KILN_CCACHE} base_dir=${PROJECT_SOURCE_DIR} depend_mode=true pch_external_checksum=true
-      sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
+      sloppiness=locale,pch_defines,time_macros,include_file_mtime,include_file_ctime)
 endif()
 
 if(MINGW)
