@@ -22,7 +22,7 @@ use_wine() {
 # Sets KILN_WINDOWS_DOTNET to the dotnet.exe of .NET for Windows, which has no SDK.
 use_windows_dotnet() {
   KILN_WINDOWS_DOTNET=$(environment environment-dotnet-windows.yml --platform win-64)/dotnet/dotnet.exe
-  export KILN_WINDOWS_DOTNET DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+  export KILN_WINDOWS_DOTNET DOTNET_ROLL_FORWARD=Major DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 }
 
 run_under_wine() {
