@@ -7,6 +7,8 @@
 #include <random>
 #include <system_error>
 
+#include "path_rules.h"
+
 namespace kiln::cli {
 namespace {
 
@@ -43,6 +45,18 @@ std::string to_utf8(const std::filesystem::path& path) {
   return {text.begin(), text.end()};
 }
 
+bool is_in_folder(const fs::path& file, const fs::path& folder) {
+  std::error_code ignored;
+  // The dots serve for an empty path, and for Windows, which finds no folder whose path ends in a separator.
+  return fs::equivalent(file.parent_path() / ".", folder / ".", ignored);
+}
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored) ||
+         (is_same_name(a.filename(), b.filename()) && is_in_folder(a, b.parent_path()));
+}
+
 void create_folder(const std::string& directory) {
   std::error_code error;
   std::filesystem::create_directories(to_path(directory), error);
@@ -62,11 +76,7 @@ void check_output_path(const std::string& path) {
 
 void write_text(const std::string& path, std::string_view text) {
   const fs::path file = to_path(path);
-  std::error_code error;
-  // Renaming would replace a link, a device or a pipe with a plain file.
-  const fs::file_status status = fs::symlink_status(file, error);
-  error =
-      fs::is_other(status) || fs::is_symlink(status) ? write_in_place(file, text) : replace_file(file, text);
+  const std::error_code error = is_special(file) ? write_in_place(file, text) : replace_file(file, text);
   if (error) refuse("write", path, error.message());
 }
 

@@ -13,6 +13,12 @@ namespace kiln::cli {
 std::filesystem::path to_path(std::string_view utf8);
 std::string to_utf8(const std::filesystem::path& path);
 
+/// Whether the folder itself holds the file, or would.
+bool is_in_folder(const std::filesystem::path& file, const std::filesystem::path& folder);
+
+/// Whether writing to one path would change the other's file. Neither need exist.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 /// Creates the folder and its parents, unless they exist.
 void create_folder(const std::string& directory);
 

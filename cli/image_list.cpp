@@ -68,10 +68,10 @@ std::set<std::string> forbidden_stems(const std::vector<ListedImage>& images, co
   std::set<std::string> stems;
   std::error_code ignored;
   for (const ListedImage& image : images) {
-    for (const fs::path& path : {fs::absolute(image.path, ignored), fs::canonical(image.path, ignored)}) {
+    for (const fs::path& path : {image.path, fs::canonical(image.path, ignored)}) {
       const std::string name = folded(to_utf8(path.filename()));
       for (const std::string_view suffix : {kOverlaySuffix, kMaskSuffix, kInputSuffix}) {
-        if (name.ends_with(suffix) && fs::equivalent(path.parent_path(), output_dir, ignored)) {
+        if (name.ends_with(suffix) && is_in_folder(path, output_dir)) {
           stems.insert(name.substr(0, name.size() - suffix.size()));
         }
       }

@@ -220,6 +220,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* summary, Argu
 
 ExitStatus parse_and_execute(int argc, char** argv) {
   CLI::App app("Kiln compiles ONNX models and runs them on an NVIDIA GPU or the CPU.", "kiln");
+  // On Windows, CLI11 would take a path that starts with a slash for an option.
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", "kiln " + version());
   app.require_subcommand(0, 1);
   ExitStatus status = ExitStatus::Done;

@@ -84,12 +84,8 @@ void check_plan_path(const std::string& path, const ModelArguments& model) {
 
 void check_report_path(const std::string& path, const std::vector<std::string>& models) {
   check_output_path(path);
-  const auto place = [](const std::string& file) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(to_path(file), ignored), ignored);
-  };
   for (const std::string& model : models) {
-    if (model.empty() || place(path).empty() || place(path) != place(model)) continue;
+    if (model.empty() || !is_same_file(to_path(path), to_path(model))) continue;
     throw Error(
         ErrorCode::InvalidArgument,
         fmt::format("writing '{}' would replace the model or plan '{}'; name another file", path, model));

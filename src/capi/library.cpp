@@ -5,6 +5,7 @@
 #include "capi/callback.h"
 #include "capi/translate.h"
 #include "core/log.h"
+#include "core/os.h"
 #include "runtime/reports.h"
 
 namespace kiln::capi {
@@ -15,10 +16,8 @@ constexpr const char* kOutOfMemory = "out of memory";
 thread_local const char* last_message = "";
 
 kiln_status record(kiln_status status, const char* message) noexcept {
-  thread_local std::string copy;
   try {
-    copy = message;
-    last_message = copy.c_str();
+    last_message = os::thread_text().assign(message).c_str();
   } catch (const std::bad_alloc&) {
     last_message = kOutOfMemory;
   }

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "core/files.h"
 
@@ -33,6 +34,25 @@ std::optional<Path> cache_folder();
 
 /// UTF-8. An empty variable counts as unset.
 std::optional<std::string> environment(const char* name);
+
+/// A string for each thread, freed when the thread ends. Use it for want of a `thread_local` with a destructor,
+/// which MinGW runs on memory that it has already freed.
+std::string& thread_text();
+
+// MinGW's std::filesystem gets the following wrong. It takes \\server\share for a folder of the current drive,
+// follows no links, and knows no devices.
+
+/// The absolute path of something that exists, with its links followed.
+Path real_path(const Path& path, std::error_code& error);
+
+/// The same for a path that need not exist.
+Path full_path(const Path& path, std::error_code& error);
+
+/// Whether this is a device or a pipe, rather than a place for a file.
+bool is_device(const Path& path);
+
+/// Replaces any file at `to`. The error is `permission_denied` if Windows refuses because either is open.
+std::error_code rename(const Path& from, const Path& to);
 
 /// True when built for Windows.
 extern const bool kWindows;

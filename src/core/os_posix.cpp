@@ -60,4 +60,27 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
+std::string& thread_text() {
+  thread_local std::string text;
+  return text;
+}
+
+Path real_path(const Path& path, std::error_code& error) { return std::filesystem::canonical(path, error); }
+
+Path full_path(const Path& path, std::error_code& error) {
+  const Path absolute = std::filesystem::absolute(path, error);
+  return error ? Path() : std::filesystem::weakly_canonical(absolute, error);
+}
+
+bool is_device(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored);
+}
+
+std::error_code rename(const Path& from, const Path& to) {
+  std::error_code error;
+  std::filesystem::rename(from, to, error);
+  return error;
+}
+
 }  // namespace kiln::os

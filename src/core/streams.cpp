@@ -1,10 +1,13 @@
 #include "core/streams.h"
 
 #include <cerrno>
+#include <chrono>
 #include <random>
 #include <system_error>
+#include <thread>
 
 #include "core/error.h"
+#include "core/os.h"
 
 namespace kiln {
 namespace {
@@ -14,6 +17,18 @@ using Writer = std::function<void(std::ostream&)>;
 
 /// Why a stream failed, given that errno was cleared beforehand.
 std::error_code stream_error() { return {errno != 0 ? errno : EIO, std::generic_category()}; }
+
+/// Windows refuses to rename a file that is open, or to open one that is being renamed. Another Kiln or a virus
+/// scanner holds a file only for a moment, so a refused attempt is repeated for two seconds.
+std::error_code once_free(const std::function<std::error_code()>& attempt) {
+  constexpr int kMostAttempts = 100;
+  constexpr std::chrono::milliseconds kPause{20};
+  for (int made = 1;; ++made) {
+    const std::error_code error = attempt();
+    if (!os::kWindows || error != std::errc::permission_denied || made == kMostAttempts) return error;
+    std::this_thread::sleep_for(kPause);
+  }
+}
 
 std::error_code write_in_place(const Path& path, const Writer& write) {
   errno = 0;
@@ -35,7 +50,7 @@ std::error_code replace_file(const Path& path, const Writer& write) {
     fs::remove(temporary, ignored);
     throw;
   }
-  if (!error) fs::rename(temporary, path, error);
+  if (!error) error = move_into_place(temporary, path);
   if (error) fs::remove(temporary, ignored);
   return error;
 }
@@ -49,8 +64,12 @@ InputFile::InputFile(Path path) : path_(std::move(path)) {
   if (fs::is_directory(status)) refuse("it is a folder");
   if (!fs::is_regular_file(status)) refuse("it is not a regular file");
 
-  errno = 0;
-  stream_.open(path_, std::ios::binary | std::ios::ate);
+  error = once_free([&] {
+    errno = 0;
+    stream_.open(path_, std::ios::binary | std::ios::ate);
+    return stream_.is_open() ? std::error_code() : stream_error();
+  });
+  if (error) refuse(error.message());
   const std::streamoff size = stream_.tellg();
   if (size < 0) refuse(stream_error().message());
   size_ = static_cast<uint64_t>(size);
@@ -68,11 +87,13 @@ void InputFile::refuse(const std::string& cause) const {
   fail(ErrorCode::File, "cannot read '{}': {}", to_utf8(path_), cause);
 }
 
+std::error_code move_into_place(const Path& from, const Path& to) {
+  return once_free([&] { return os::rename(from, to); });
+}
+
 void write_stream(const Path& path, const Writer& write) {
-  std::error_code error;
   // Renaming would replace a device or a pipe with a plain file.
-  const bool special = fs::is_other(fs::status(path, error));
-  error = special ? write_in_place(path, write) : replace_file(path, write);
+  const std::error_code error = os::is_device(path) ? write_in_place(path, write) : replace_file(path, write);
   if (error) fail(ErrorCode::File, "cannot write '{}': {}", to_utf8(path), error.message());
 }
 

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <functional>
+#include <system_error>
 
 #include "core/files.h"
 
@@ -23,6 +24,9 @@ class InputFile {
   std::ifstream stream_;
   uint64_t size_ = 0;
 };
+
+/// Renames a file or a folder, and replaces any file at `to`.
+std::error_code move_into_place(const Path& from, const Path& to);
 
 /// Lets `write` fill the file. Readers see the old file or the whole new one, even if `write` throws.
 void write_stream(const Path& path, const std::function<void(std::ostream&)>& write);

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/narrow.h"
+#include "core/os.h"
 
 namespace kiln::onnx {
 namespace {
@@ -66,7 +67,7 @@ uint64_t external_number(const TensorProto& proto, Name key, uint64_t fallback) 
 
 Path real_path(const Path& path) {
   std::error_code problem;
-  Path real = std::filesystem::canonical(path, problem);
+  Path real = os::real_path(path, problem);
   if (problem)
     fail(ErrorCode::File, "cannot open its external data '{}': {}", to_utf8(path), problem.message());
   return real;

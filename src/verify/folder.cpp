@@ -3,6 +3,8 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/os.h"
+#include "core/streams.h"
 #include "runtime/stored_options.h"
 #include "verify/origin.h"
 
@@ -31,7 +33,7 @@ bool stays_inside(const Path& relative) {
 FolderWriter::FolderWriter(const Path& folder) : given_(folder) {
   if (folder.empty()) refuse("the path is empty");
   std::error_code error;
-  final_ = fs::weakly_canonical(fs::absolute(folder, error), error);
+  final_ = os::full_path(folder, error);
   if (error) refuse(error.message());
   if (!final_.has_filename()) final_ = final_.parent_path();
   std::error_code ignored;
@@ -70,7 +72,7 @@ void FolderWriter::finish(const Json& manifest) {
   std::error_code error;
   // Windows does not rename over a folder. Only an empty one can be removed like this.
   if (fs::is_directory(final_, error)) fs::remove(final_, error);
-  fs::rename(temporary_, final_, error);
+  error = move_into_place(temporary_, final_);
   if (error) refuse(error.message());
 }
 
@@ -94,9 +96,9 @@ Bytes FolderReader::read_inside(const std::string& name) const {
     fail(ErrorCode::InvalidArgument, "'{}' is not a path inside its folder", name);
   const Path path = folder_ / path_from_utf8(name);
   std::error_code error;
-  const Path real = fs::canonical(path, error);
+  const Path real = os::real_path(path, error);
   if (error) fail(ErrorCode::File, "cannot read '{}': {}", name, error.message());
-  if (!stays_inside(real.lexically_relative(fs::canonical(folder_.empty() ? Path(".") : folder_, error))))
+  if (!stays_inside(real.lexically_relative(os::real_path(folder_.empty() ? Path(".") : folder_, error))))
     fail(ErrorCode::InvalidArgument, "'{}' is a link that leaves its folder", name);
   return read_file(path);
 }

@@ -52,6 +52,14 @@ internal static class CudaTests
         Assert.Fails(ErrorCode.InvalidArgument, () => CudaProgram.Compile("\nabsent x;", options), "划痕.cu(2): error");
     }
 
+    public static void SourcesMayHoldChinese()
+    {
+        var options = new CudaCompileOptions { Target = "sm_86", Headers = { ["most.h"] = "// 阈值\n#define MOST 9" } };
+        const string Text = "#include \"most.h\"\n// 划痕\n__global__ void k(int* y) { *y = MOST; }";
+        using var program = CudaProgram.Compile(Text, options);
+        Assert.Contains(", 9;", program.Ptx);
+    }
+
     public static void AMissingGpuIsADeviceError()
     {
         int absent = CudaDevice.Count;

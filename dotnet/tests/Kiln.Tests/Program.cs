@@ -6,6 +6,11 @@ if (args is [Trainee.Command, .. var traineeArgs])
     return Trainee.Run(traineeArgs);
 }
 
+if (args is [Quitter.Command])
+{
+    return Quitter.Run();
+}
+
 // Runs the named cases, such as EngineTests.RunsByName, or all of them.
 // A case is a public static method of a class whose name ends in Tests.
 Dictionary<string, Action> cases = Assembly.GetExecutingAssembly().GetTypes()

@@ -106,6 +106,21 @@ std::string trimmed(std::string text, std::string_view unwanted) {
   return text;
 }
 
+/// NVRTC for Windows cannot open a source whose name is not ASCII, though it has the text.
+std::string name_for_nvrtc(std::string_view name) {
+  std::string plain;
+  for (const unsigned char byte : name)
+    plain +=
+        os::kWindows && byte > 0x7f ? fmt::format("_{:02x}", byte) : std::string(1, static_cast<char>(byte));
+  return plain;
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
 }  // namespace
 
 const std::string& Compilation::lowered_name(const std::string& expression) const {
@@ -132,9 +147,10 @@ Compilation compile_source(const SourceFile& source) {
     header_texts.push_back(c_string(text, name));
   }
   const char* file = source.name.empty() ? "kernel.cu" : c_string(source.name, "the file name");
+  const std::string plain_file = name_for_nvrtc(file);
 
   nvrtcProgram program = nullptr;
-  check_nvrtc(api.nvrtcCreateProgram(&program, c_string(source.text, "the source"), file,
+  check_nvrtc(api.nvrtcCreateProgram(&program, c_string(source.text, "the source"), plain_file.c_str(),
                                      static_cast<int>(header_names.size()), header_texts.data(),
                                      header_names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program,
@@ -147,6 +163,7 @@ Compilation compile_source(const SourceFile& source) {
 
   const nvrtcResult status = api.nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
   result.log = trimmed(fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog), " \n");
+  result.log = replaced(std::move(result.log), plain_file, file);
   if (status == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
     Gap{"NVRTC cannot find its built-ins", "Put the nvrtc-builtins library in the same folder as NVRTC."}
         .raise();
