@@ -30,7 +30,7 @@ kiln_add_dotnet_test(stress RuntimeBench stress cpu 8000)
 
 # Each sample checks its own results, on a GPU if there is one.
 file(GLOB samples CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/samples/*/*.csproj)
-list(FILTER samples EXCLUDE REGEX "/Demo\\.csproj$")
+list(FILTER samples EXCLUDE REGEX "/(Demo|WinForms)\\.csproj$")
 set(FineTune_arguments --quick)
 set(TrainSegmenter_arguments --quick)
 foreach(path IN LISTS samples)
