@@ -3,5 +3,5 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # Under Wine 8, .NET 8 crashes on exceptions that are thrown again, as by an await. Later releases do not.
-  - dotnet-runtime=10.0
+  # Under Wine 8, .NET 8 crashes on exceptions that are thrown again, as by an await, and 10 in a finalizer.
+  - dotnet-runtime=9.0

@@ -40,6 +40,8 @@ lint_mypy() {
 
 lint_dotnet() {
   dotnet format dotnet/Kiln.sln --verify-no-changes --severity warn ${1:+--include} "$@"
+  ! has_mono ||
+    dotnet format dotnet/WinForms.sln --verify-no-changes --severity warn --exclude dotnet/src ${1:+--include} "$@"
 }
 
 tidy_flags() {
@@ -112,4 +114,5 @@ format() {
   "$tools/ruff" check --quiet --fix-only
   "$tools/ruff" format --quiet
   dotnet format dotnet/Kiln.sln --severity warn
+  ! has_mono || dotnet format dotnet/WinForms.sln --severity warn --exclude dotnet/src
 }

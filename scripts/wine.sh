@@ -36,3 +36,35 @@ run_under_wine() {
   use_wine
   exec wine "$(realpath --no-symlinks "$program")" "${@:2}"
 }
+
+# Sets KILN_WINDOWS_NVRTC to a folder of NVRTC's DLLs, from NVIDIA's wheel.
+use_windows_nvrtc() {
+  local version=13.0.88 wheel
+  export KILN_WINDOWS_NVRTC=$cache/nvrtc-windows-$version
+  [[ ! -d $KILN_WINDOWS_NVRTC ]] || return 0
+  use_test_tools
+  wheel=$(mktemp --directory "$cache/wheel-XXXXXX")
+  "$tools/python" -m pip install --quiet --root-user-action ignore --no-deps --platform win_amd64 \
+    --only-binary :all: --target "$wheel" "nvidia-cuda-nvrtc==$version" >&2 || die "cannot fetch NVRTC for Windows"
+  rm "$wheel"/nvidia/cu13/bin/x86_64/*.alt.dll
+  # Another ./dev may have been quicker.
+  mv --no-target-directory "$wheel/nvidia/cu13/bin/x86_64" "$KILN_WINDOWS_NVRTC" || [[ -d $KILN_WINDOWS_NVRTC ]]
+  rm -r "$wheel"
+}
+
+# The Linux build is the reference, and what Mono loads. The arguments go to pytest.
+test_windows() {
+  hash xvfb-run xauth 2>/dev/null || die "Xvfb is missing; on Debian or Ubuntu, install xvfb and xauth"
+  require_mono
+  build_for_windows
+  build
+  local solution
+  for solution in Kiln.sln WinForms.sln; do
+    dotnet build "$root/dotnet/$solution" --configuration Release --disable-build-servers --verbosity quiet >&2
+  done
+  use_windows_dotnet
+  use_windows_nvrtc
+  use_wine
+  cd "$root"
+  run_python -m pytest tests/windows "$@"
+}
