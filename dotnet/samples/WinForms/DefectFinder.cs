@@ -52,8 +52,8 @@ internal sealed class DefectFinder(string modelPath) : IDisposable
         cancellation.ThrowIfCancellationRequested();
 
         double percent = 100.0 * result.Areas()[1] / image.Width / image.Height;
-        string summary = $"{result.Regions().Count} defects cover {percent:F2}% of the surface. " +
-            $"{result.Timing.Total.TotalMilliseconds:F0} ms on {_segmenter.Device}.";
+        string summary = $"defects cover {percent:F2}%, in {result.Regions().Count} regions\n" +
+            $"{result.Timing.Total.TotalMilliseconds:F0} ms on {_segmenter.Device}";
         using Image overlay = result.Overlay(image);
         return new(ToBitmap(overlay), summary);
     }

@@ -2,7 +2,7 @@ using System.Drawing;
 
 namespace WinForms;
 
-/// <summary>A picture with its defects marked, and a line that sums them up. Whoever gets it owns the bitmap.</summary>
+/// <summary>A picture with its defects marked, and a summary of them. Whoever gets it owns the bitmap.</summary>
 internal sealed class Finding(Bitmap overlay, string summary)
 {
     public Bitmap Overlay { get; } = overlay;
