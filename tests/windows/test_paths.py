@@ -101,5 +101,12 @@ def test_external_data_stays_in_its_folder(location: str) -> None:
     assert "not a path inside" in kiln("inspect", "外部.onnx", *CPU, status=2).stderr
 
 
+def test_a_link_out_of_the_folder_needs_the_option() -> None:
+    save_with_external_data("外部.onnx", "权重.bin")
+    Path("权重.bin").symlink_to(Path("权重.bin").rename("../别处.bin"))
+    assert "is a link that leaves" in kiln("inspect", "外部.onnx", *CPU, status=2).stderr
+    kiln("inspect", "外部.onnx", *CPU, "--allow-external-links")
+
+
 def test_an_error_names_the_file() -> None:
     assert "cannot read '没有\\模型.onnx'" in kiln("inspect", "没有\\模型.onnx", status=2).stderr
