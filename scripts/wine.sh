@@ -22,7 +22,7 @@ use_wine() {
 # Sets KILN_WINDOWS_DOTNET to the dotnet.exe of .NET for Windows, which has no SDK.
 use_windows_dotnet() {
   KILN_WINDOWS_DOTNET=$(environment environment-dotnet-windows.yml --platform win-64)/dotnet/dotnet.exe
-  export KILN_WINDOWS_DOTNET DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+  export KILN_WINDOWS_DOTNET DOTNET_ROLL_FORWARD=Major DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 }
 
 run_under_wine() {
@@ -35,4 +35,23 @@ run_under_wine() {
   [[ -f $program ]] || die "'$program' is not a file"
   use_wine
   exec wine "$(realpath --no-symlinks "$program")" "${@:2}"
+}
+
+# The Linux build is the reference, and what Mono loads. The arguments go to pytest.
+test_windows() {
+  hash xvfb-run xauth 2>/dev/null || die "Xvfb is missing; on Debian or Ubuntu, install xvfb and xauth"
+  require_mono
+  build_for_windows
+  build
+  local solution
+  for solution in Kiln.sln WinForms.sln; do
+    dotnet build "$root/dotnet/$solution" --configuration Release --disable-build-servers --verbosity quiet >&2
+  done
+  use_windows_dotnet
+  use_test_tools
+  KILN_WINDOWS_NVRTC=$(fetched_nvrtc)/win-x64
+  export KILN_WINDOWS_NVRTC
+  use_wine
+  cd "$root"
+  run_python -m pytest tests/windows "$@"
 }
