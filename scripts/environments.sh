@@ -55,8 +55,8 @@ use_toolchain() {
   export PATH=$KILN_TOOLCHAIN/bin:$DOTNET_ROOT:$PATH
   export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_GENERATE_ASPNET_CERTIFICATE=false
   export DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1
-  # Without this, .NET refuses to start on a machine that lacks ICU.
-  export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+  # Without these, .NET refuses to start on a machine that lacks ICU, and `dotnet new` warns of every language.
+  export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY=false
 }
 
 # Finds the image libraries for the preset $1.
