@@ -17,7 +17,8 @@ from programs import ProgramError
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "build" / "dotnet" / "bin" / "Web" / "release" / "Web.dll"
 ASSETS = ROOT / "dotnet" / "samples" / "Demo" / "assets"
-COMMAND = [str(ROOT / "dev"), "aspnet", str(SAMPLE)]
+DOTNET = [str(ROOT / "dev"), "aspnet"]
+COMMAND = [*DOTNET, str(SAMPLE)]
 TIMEOUT = 120
 
 
@@ -38,6 +39,8 @@ class Reply:
 
 class Server:
     def __init__(self, *options: object) -> None:
+        # The first use fetches the runtime and says so, which must not count as the server's log.
+        subprocess.run([*DOTNET, "--list-runtimes"], stdout=subprocess.DEVNULL, check=True)
         self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         command = [*COMMAND, "--listen", "127.0.0.1:0", *map(str, options)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self._errors, text=True)
