@@ -210,8 +210,7 @@ Bytes export_onnx(const Export& model) {
     if (!depends_on_example(model, inputs, file, symbol)) continue;
     fail(ErrorCode::InvalidArgument,
          "the size '{}' cannot be dynamic, because the function does something else when it is not {}; if it "
-         "reads "
-         "that size as a number, use a mean, a flatten or -1 instead",
+         "reads that size as a number, use a mean, a flatten or -1 instead",
          inputs.symbols[symbol].name, inputs.example[symbol]);
   }
   return file;

@@ -25,6 +25,7 @@ bool is_near(const Tensor& found, const Tensor& expected) {
   double error = 0, largest = 0;
   for (size_t i = 0; i < left.size(); ++i) {
     if (!std::isfinite(right[i])) continue;
+    if (std::isnan(left[i])) return false;
     error = std::max(error, std::abs(left[i] - right[i]));
     largest = std::max(largest, std::abs(right[i]));
   }

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "onnx/network.h"
 #include "runtime/refit.h"
 #include "support/fails_with.h"
@@ -102,6 +104,13 @@ TEST(Exports, ASizeThatBecameAConstantCannotBeDynamic) {
   EXPECT_THAT([&] { export_onnx(model); }, refused("the size 'H' cannot be dynamic"));
   model.inputs[0].dim_names = {"N", "", "", "W"};
   EXPECT_EQ(to_text(engine_for(export_onnx(model))->signature().outputs[0].shape), "[N, 2, 5, W]");
+}
+
+TEST(Exports, ASizeThatBecameNaNCannotBeDynamic) {
+  const Export model = export_of([](const Variables& x) {
+    return Variables{call("leaky_relu", x, {}, {x[0].shape()[2] == 5 ? NAN : 1.0})};
+  });
+  EXPECT_THAT([&] { export_onnx(model); }, refused("the size 'H' cannot be dynamic"));
 }
 
 TEST(Exports, AFunctionMayDifferOnEachCallOrRejectOtherSizes) {
