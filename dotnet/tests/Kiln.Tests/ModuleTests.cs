@@ -123,6 +123,13 @@ internal static class ModuleTests
         Assert.Sequence([], Directory.GetFileSystemEntries(folder.Root));
     }
 
+    public static void ARejectedTrialSizeDoesNotHideAnExportsFault()
+    {
+        ExportInput input = new("x", Tensor.Ones(2, 3), "rows", "columns");
+        Assert.Fails(
+            ErrorCode.InvalidArgument, () => new TwoRows().ExportOnnxToArray([input], ["y"]), "the size 'columns'");
+    }
+
     public static void FineTunesAnOnnxModelWithANewHead()
     {
         Sequential source = Cnn();
@@ -237,6 +244,12 @@ internal static class ModuleTests
         private readonly Tensor _gain = CreateParameter(Tensor.Full([], 2));
 
         public override Tensor Forward(Tensor input) => input * _gain;
+    }
+
+    private sealed class TwoRows : Module
+    {
+        public override Tensor Forward(Tensor input) =>
+            input.Shape[0] == 2 ? input / input.Shape[1] : throw new NotSupportedException();
     }
 
     private sealed class Lazy : Module

@@ -21,12 +21,12 @@ internal sealed unsafe class FunctionRelay
     /// <summary>Valid until <see cref="Finish"/> is called.</summary>
     public nint FunctionPointer { get; }
 
-    /// <summary>Throws what the function threw, if the native call failed, or else returns that call's status.</summary>
+    /// <summary>Throws what the function threw, if that ended the native call, or else returns the status.</summary>
     public int Finish(int status)
     {
         GC.KeepAlive(_thunk);
         ExceptionDispatchInfo? failure = Interlocked.Exchange(ref _failure, null);
-        if (status != 0)
+        if (status == (int)ErrorCode.Cancelled)
         {
             failure?.Throw();
         }
