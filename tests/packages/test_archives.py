@@ -89,6 +89,18 @@ def test_the_notices_are_there(linux, windows):
         assert {path.name for path in (prefix / "share/doc/kiln/licenses").iterdir()} == expected
 
 
+def test_nvrtc_is_beside_the_library(linux):
+    """Compiling does not show this, since the loader's path may hold a CUDA toolkit."""
+    assert {"libnvrtc.so.13", "libnvrtc-builtins.so.13.0"} <= {path.name for path in (linux / "lib").iterdir()}
+
+
+def test_the_triton_backend_finds_its_own_library(tmp_path):
+    name = f"kiln-triton-{VERSION}-linux-x64"
+    shutil.unpack_archive(DIST / f"{name}.tar.gz", tmp_path, filter="data")
+    backend = tmp_path / name / "kiln"
+    assert f"=> {backend / 'libkiln.so'} " in run("ldd", backend / "libtriton_kiln.so", folder=tmp_path)
+
+
 def test_find_package(linux, tmp_path):
     build_examples(tmp_path, f"-DCMAKE_PREFIX_PATH={linux}")
     assert_examples_run(tmp_path, lambda *command: run(*command, folder=tmp_path))
