@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
+#error "Kiln's C++ headers need C++20. In CMake: target_compile_features(YOUR_TARGET PRIVATE cxx_std_20)"
+#endif
+
 #include <stdexcept>
 #include <string>
 

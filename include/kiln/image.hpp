@@ -16,7 +16,10 @@
 namespace kiln {
 inline namespace v1 {
 
-enum class ImageEncoding : kiln_image_encoding { Png = KILN_ENCODING_PNG, Jpeg = KILN_ENCODING_JPEG };
+enum class ImageEncoding : kiln_image_encoding {
+  Png = KILN_IMAGE_ENCODING_PNG,
+  Jpeg = KILN_IMAGE_ENCODING_JPEG
+};
 
 /// A 10- or 12-bit sample fills the low bits of 16. A Bayer format is named after the first two pixels of the
 /// buffer's top row. Nv12's chroma rows follow its luma rows, with the same stride.

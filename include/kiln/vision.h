@@ -288,7 +288,7 @@ KILN_API kiln_status kiln_image_check(const kiln_image_view* image);
 KILN_API kiln_status kiln_image_save(const kiln_image_view* image, const char* path, size_t path_size);
 
 typedef int32_t kiln_image_encoding;
-enum { KILN_ENCODING_PNG = 1, KILN_ENCODING_JPEG = 2 };
+enum { KILN_IMAGE_ENCODING_PNG = 1, KILN_IMAGE_ENCODING_JPEG = 2 };
 
 /* The same into memory, as a tensor of bytes that the caller releases. */
 KILN_API kiln_status kiln_image_encode(const kiln_image_view* image, kiln_image_encoding encoding,

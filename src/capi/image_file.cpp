@@ -28,7 +28,7 @@ kiln_status kiln_image_save(const kiln_image_view* image, const char* path, size
 kiln_status kiln_image_encode(const kiln_image_view* image, kiln_image_encoding encoding, kiln_tensor** file) {
   return guarded([&] {
     kiln_tensor*& result = cleared(file, "file");
-    if (encoding != KILN_ENCODING_PNG && encoding != KILN_ENCODING_JPEG)
+    if (encoding != KILN_IMAGE_ENCODING_PNG && encoding != KILN_IMAGE_ENCODING_JPEG)
       fail(ErrorCode::InvalidArgument, "an encoding must be PNG (1) or JPEG (2), but is {}", encoding);
     const auto bytes = std::make_shared<const std::string>(
         vision::encode_image(image_from_c(image), static_cast<vision::FileEncoding>(encoding)));

@@ -133,6 +133,11 @@ def test_publishing_for_one_system_leaves_out_the_other(home, gpu_app):
     assert_squares(run("out/App", "squares.onnx", "squares.png", "sm_86", folder=gpu_app))
 
 
+def test_a_processor_with_no_native_library_gets_a_warning(home, app):
+    options = ["--runtime", "linux-arm64", "--no-self-contained", "-p:UseAppHost=false"]
+    assert "Kiln has no native library for linux-arm64" in dotnet(home, app, "build", *options)
+
+
 @pytest.mark.parametrize(
     ("release", "abi", "refuses", "words"),
     [("0.0.9", 1000, 0, "too old"), (VERSION, 1, 0, "too old"), ("99.0.0", 1000, 1, "refuses it: its reason")],
@@ -148,7 +153,8 @@ def test_a_native_library_that_does_not_fit_is_named(app, tmp_path, release, abi
     library = "copy/runtimes/linux-x64/native/libkiln.so"
     run("cc", "-shared", "-fPIC", f"-I{ROOT / 'include'}", "other.c", "-o", library, folder=tmp_path)
     output = run("copy/App", "squares.onnx", "squares.png", folder=tmp_path, succeeds=False)
-    assert f"Kiln.Inference.dll is from release {VERSION}, and libkiln.so from {release}" in output
+    assert f"Kiln.Inference.dll is from release {VERSION} " in output
+    assert f"libkiln.so from {release} (ABI {abi})" in output
     assert words in output
 
 
@@ -160,6 +166,9 @@ def test_net_framework(home):
         <OutputType>Exe</OutputType>
         <TargetFramework>net472</TargetFramework>
         <LangVersion>12</LangVersion>
+        <TreatWarningsAsErrors>true</TreatWarningsAsErrors>
+        <SignAssembly>true</SignAssembly>
+        <AssemblyOriginatorKeyFile>{ROOT}/dotnet/src/Kiln.snk</AssemblyOriginatorKeyFile>
         <FrameworkPathOverride>{MONO_REFERENCES}</FrameworkPathOverride>
         <AutomaticallyUseReferenceAssemblyPackages>false</AutomaticallyUseReferenceAssemblyPackages>
       </PropertyGroup>

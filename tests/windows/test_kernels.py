@@ -69,4 +69,4 @@ def test_a_quantised_detector() -> None:
 
 def test_unknown_kernels_are_refused() -> None:
     result = kiln("inspect", "模型.onnx", "--device", "cpu", status=2, KILN_SIMD="neon")
-    assert "KILN_SIMD is 'neon', but this processor's kernels are: portable" in result.stderr
+    assert "KILN_SIMD is 'neon', but must be one of: portable" in result.stderr

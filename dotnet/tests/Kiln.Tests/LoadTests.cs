@@ -143,7 +143,8 @@ internal static class LoadTests
     public static void TheDoctorNamesTheAssemblysRelease()
     {
         using var report = System.Text.Json.JsonDocument.Parse(KilnDoctor.Report());
-        Assert.Equal(typeof(Engine).Assembly.GetName().Version!.ToString(3), report.RootElement.GetProperty("version").GetString());
+        string? release = System.Diagnostics.FileVersionInfo.GetVersionInfo(typeof(Engine).Assembly.Location).FileVersion;
+        Assert.Equal(release, report.RootElement.GetProperty("version").GetString());
     }
 
     public static void ParsesDevices()

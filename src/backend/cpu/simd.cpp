@@ -1,5 +1,8 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
+
 #include "backend/cpu/simd_loops.h"
 #include "core/error.h"
 #include "core/os.h"
@@ -35,18 +38,17 @@ std::vector<const Simd*> supported_simds() {
 }  // namespace
 
 std::vector<const Simd*> usable_simds() {
+  static constexpr std::array<std::string_view, 5> kNarrowestFirst{"portable", "avx2", "avx2_vnni", "avx512",
+                                                                   "avx512_vnni"};
+  const auto rank = [](std::string_view name) { return std::ranges::find(kNarrowestFirst, name); };
+  std::vector<const Simd*> tables = supported_simds();
   const std::optional<std::string> widest = os::environment("KILN_SIMD");
-  std::vector<const Simd*> tables;
-  std::vector<std::string_view> names;
-  for (const Simd* table : supported_simds()) {
-    tables.push_back(table);
-    names.emplace_back(table->name);
-    if (widest == names.back()) return tables;
+  if (!widest) return tables;
+  if (rank(*widest) == kNarrowestFirst.end()) {
+    fail(ErrorCode::InvalidArgument, "KILN_SIMD is '{}', but must be one of: {}", *widest,
+         fmt::join(kNarrowestFirst, ", "));
   }
-  if (widest) {
-    fail(ErrorCode::InvalidArgument, "KILN_SIMD is '{}', but this processor's kernels are: {}", *widest,
-         fmt::join(names, ", "));
-  }
+  std::erase_if(tables, [&](const Simd* table) { return rank(table->name) > rank(*widest); });
   return tables;
 }
 

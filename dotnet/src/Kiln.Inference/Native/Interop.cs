@@ -6,6 +6,7 @@ namespace Kiln.Native;
 internal static unsafe partial class Interop
 {
     private const string Library = "kiln";
+    private const string Release = "0.1.0";
     private const int AbiVersion = 5;
     private const CallingConvention Cdecl = CallingConvention.Cdecl;
 
@@ -33,10 +34,10 @@ internal static unsafe partial class Interop
                 ErrorCode.NativeLibrary, $"Cannot load Kiln's native library. {Remedy} The system said: {e.Message}", e);
         }
 
-        Version own = typeof(Interop).Assembly.GetName().Version ?? new Version(0, 0, 0);
-        string halves = $"Kiln.Inference.dll is from release {own.ToString(3)}, and {FileName} from {release}";
-        if (!Version.TryParse(release.ToString(), out Version? native) || native < new Version(own.ToString(3)) ||
-            kiln_abi_version() < AbiVersion)
+        int abi = kiln_abi_version();
+        string halves =
+            $"Kiln.Inference.dll is from release {Release} (ABI {AbiVersion}), and {FileName} from {release} (ABI {abi})";
+        if (!Version.TryParse(release.ToString(), out Version? native) || native < new Version(Release) || abi < AbiVersion)
         {
             throw new KilnException(
                 ErrorCode.NativeLibrary, $"{halves}, which is too old for it. Deploy both from the same package.");
@@ -64,7 +65,7 @@ internal static unsafe partial class Interop
     private static string FileName => RuntimeInformation.IsOSPlatform(OSPlatform.Windows) ? "kiln.dll" : "libkiln.so";
 
     private static string Remedy => RuntimeInformation.ProcessArchitecture == Architecture.X64
-        ? $"Put {FileName} in '{AppContext.BaseDirectory}'."
+        ? $"Put {FileName} in '{AppContext.BaseDirectory}'. If it is there, it is damaged or is not Kiln's: copy it again."
         : $"It needs an x64 process, and this one is {RuntimeInformation.ProcessArchitecture}. Set PlatformTarget to x64.";
 
     [DllImport(Library, CallingConvention = Cdecl)]
