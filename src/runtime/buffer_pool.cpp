@@ -2,21 +2,40 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/error.h"
 
 namespace kiln {
+namespace {
+
+size_t block_size_for(size_t bytes) { return std::bit_ceil(std::max<size_t>(bytes, 4096)); }
+
+}  // namespace
+
+void BufferPool::expect(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes > 0 && bytes <= kMostBytes) expected_.push_back(block_size_for(bytes));
+}
 
 BufferPool::Block BufferPool::find_or_make(size_t bytes, const Runner& runner) {
-  const size_t size = std::bit_ceil(std::max<size_t>(bytes, 4096));
+  const size_t size = block_size_for(bytes);
   const std::scoped_lock lock(mutex_);
   idle_.reserve(kMostBlocks);  // Giving back must not throw.
-  if (const auto found = std::ranges::find(idle_.rbegin(), idle_.rend(), size, &Block::size);
-      found != idle_.rend()) {
-    Block block = std::move(*found);
-    idle_.erase(std::next(found).base());
-    return block;
+  for (const size_t expected : std::exchange(expected_, {})) {
+    if (bytes_ + expected > kMostBytes / 4) continue;
+    if (Block block = make(expected, runner); block.memory) idle_.push_back(std::move(block));
   }
+  // The smallest that is large enough, and of those the last used.
+  const auto fit = [&](const Block& block) { return block.size >= size ? block.size : SIZE_MAX; };
+  const auto best = std::ranges::min_element(idle_.rbegin(), idle_.rend(), {}, fit);
+  if (best == idle_.rend() || best->size < size) return make(size, runner);
+  Block block = std::move(*best);
+  idle_.erase(std::next(best).base());
+  return block;
+}
+
+BufferPool::Block BufferPool::make(size_t size, const Runner& runner) {
   const auto is_full = [&] { return blocks_ == kMostBlocks || bytes_ + size > kMostBytes; };
   while (is_full() && !idle_.empty()) {
     bytes_ -= idle_.front().size;

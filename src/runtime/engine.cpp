@@ -134,6 +134,12 @@ Engine::Engine(Source source, const Graph& graph, const EngineSetup& setup)
 
   contexts_ =
       std::make_unique<ContextPool>(signature_, *executable_, most_contexts(source_.options, device_.kind));
+  for (const PortInfo& output : signature_.outputs) {
+    int64_t most = 0;
+    for (const Bindings& shape : options.largest)
+      most = std::max(most, element_count(shape_before_run(output, shape)));
+    contexts_->commons().outputs->expect(most * size_of(output.dtype));
+  }
   for (const Bindings& shape : opts_) {
     // Zeros are no inputs for the steps that Kiln adds around a model, so their maker warms them up.
     if (can_run_ && !setup.opt && source_.options.warmup_runs > 0 && passes_guards(signature_.guards, shape))

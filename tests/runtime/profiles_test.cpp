@@ -23,6 +23,21 @@ TEST_P(Profiles, ServeEveryShapeInRangeFromOneArena) {
   EXPECT_EQ(engine->memory_usage().activations, arena);
 }
 
+TEST_P(Profiles, SetAsideTheirLargestOutputsInTheFirstRun) {
+  Model two_outputs = Model().input("x", {"n", 5});
+  two_outputs.node("Neg", {"x"}, {"y"})
+      .node("Concat", {"x", "x", "x"}, {"z"}, onnx::testing::int_attribute("axis", 0))
+      .output("y")
+      .output("z");
+  const auto engine = load(two_outputs, {.optimization_level = 0, .profiles = {{.max = {{"x", {9000, 5}}}}}});
+  EXPECT_EQ(engine->memory_usage().outputs, 0);
+  for (const int64_t rows : {1, 300, 9000, 2, 2500}) {
+    EXPECT_LT(error_of(*engine, two_outputs, random_tensor(DType::F32, {rows, 5}, 1)), 1e-5);
+    // 180,000 and 540,000 bytes, each rounded up to a power of two.
+    EXPECT_EQ(engine->memory_usage().outputs, (256 + 1024) << 10) << rows;
+  }
+}
+
 TEST_P(Profiles, RefuseAShapeOutsideAllOfThemWithTheirRanges) {
   const auto engine = load(model, {.optimization_level = 0, .profiles = two});
   expect_error([&] { engine->run(std::array{named("x", input(2, 21))}); }, ErrorCode::InvalidArgument,
