@@ -32,7 +32,11 @@ TEST_P(Profiles, SetAsideTheirLargestOutputsInTheFirstRun) {
   const auto engine = load(two_outputs, {.optimization_level = 0, .profiles = {{.max = {{"x", {9000, 5}}}}}});
   EXPECT_EQ(engine->memory_usage().outputs, 0);
   for (const int64_t rows : {1, 300, 9000, 2, 2500}) {
-    EXPECT_LT(error_of(*engine, two_outputs, random_tensor(DType::F32, {rows, 5}, 1)), 1e-5);
+    const Tensor given = random_tensor(DType::F32, {rows, 5}, 1);
+    const auto wanted = evaluate(two_outputs.import().output_values(), {&given, 1}, {rows});
+    const auto outputs = engine->run(std::array{named("x", given)});
+    EXPECT_LT(relative_error(outputs[0], wanted[0]), 1e-5);
+    EXPECT_LT(relative_error(outputs[1], wanted[1]), 1e-5);
     // 180,000 and 540,000 bytes, each rounded up to a power of two.
     EXPECT_EQ(engine->memory_usage().outputs, (256 + 1024) << 10) << rows;
   }
