@@ -103,6 +103,7 @@ struct ExecutableReport {
   std::vector<KernelChoice> kernels;  ///< One for each step, at the opt shape.
   size_t weight_bytes = 0;
   MemoryPlan memory;  ///< At the opt shape.
+  size_t bytes_alive = 0;
 };
 
 /// Kernels and weights, ready to run. It is immutable, and outlives its runners.

@@ -15,12 +15,6 @@ struct Block {
   size_t bytes = 0;
 };
 
-size_t padded_bytes(const Buffer& buffer, const Bindings& bindings) {
-  const auto bytes =
-      static_cast<size_t>(element_count(Extents{buffer.elements.evaluate(bindings)})) * size_of(buffer.dtype);
-  return (bytes + MemoryPlan::kAlignment - 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
-}
-
 size_t checked_sum(size_t a, size_t b) {
   if (a + b > INT64_MAX) fail(ErrorCode::OutOfMemory, "the model needs more memory than can be addressed");
   return a + b;
@@ -34,9 +28,9 @@ std::vector<Block> blocks_of(const Program& program, const Bindings& bindings, P
   const auto touch = [&](const View& view, int now) {
     const Buffer& buffer = program.buffers[view.buffer];
     Block& block = blocks[view.buffer];
-    if (buffer.kind == Buffer::Constant || (buffer.kind != Buffer::Scratch && ports == Ports::Elsewhere))
-      return;
-    if (block.first < 0) block = {view.buffer, now, now, padded_bytes(buffer, bindings)};
+    if (!is_in_arena(buffer, ports)) return;
+    if (block.first < 0)
+      block = {view.buffer, now, now, padded_bytes(buffer, buffer.elements.evaluate(bindings))};
     block.last = now;
   };
   for (const View& input : program.inputs) touch(input, 0);
@@ -50,21 +44,16 @@ std::vector<Block> blocks_of(const Program& program, const Bindings& bindings, P
   return blocks;
 }
 
-size_t most_alive(const Program& program, const std::vector<Block>& blocks) {
-  std::vector<size_t> made(last_step(program) + 1), freed(made.size());
-  for (const Block& block : blocks) {
-    made[block.first] += block.bytes;
-    freed[block.last] += block.bytes;
-  }
-  size_t alive = 0, most = 0;
-  for (size_t now = 0; now < made.size(); ++now) {
-    most = std::max(most, alive += made[now]);
-    alive -= freed[now];
-  }
-  return most;
+}  // namespace
+
+bool is_in_arena(const Buffer& buffer, Ports ports) {
+  return buffer.kind == Buffer::Scratch || (buffer.kind != Buffer::Constant && ports != Ports::Elsewhere);
 }
 
-}  // namespace
+size_t padded_bytes(const Buffer& buffer, int64_t elements) {
+  const auto bytes = static_cast<size_t>(element_count(Extents{elements})) * size_of(buffer.dtype);
+  return (bytes + MemoryPlan::kAlignment - 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
+}
 
 // Large buffers go first, and small ones fill the gaps that they leave.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports) {
@@ -80,7 +69,6 @@ MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports p
     plan.offsets[block.buffer] = occupancy.take(block.first, block.last, block.bytes);
     plan.bytes = std::max(plan.bytes, plan.offsets[block.buffer] + block.bytes);
   }
-  plan.bytes_alive = most_alive(program, blocks);
   return plan;
 }
 

@@ -11,7 +11,6 @@ struct MemoryPlan {
   std::vector<size_t> offsets;  ///< In bytes, by buffer; meaningless for one that is not in the arena.
   size_t bytes = 0;
   size_t bytes_without_reuse = 0;
-  size_t bytes_alive = 0;  ///< The largest set of tensors that are alive at once. No plan can be smaller.
 };
 
 /// Where the model's inputs and outputs lie.
@@ -21,7 +20,16 @@ enum class Ports {
   Elsewhere    ///< In the caller's own tensors.
 };
 
+/// Whether `buffer` lies in the arena.
+bool is_in_arena(const Buffer& buffer, Ports ports);
+/// What `elements` of `buffer` take in the arena.
+size_t padded_bytes(const Buffer& buffer, int64_t elements);
+
 /// Places the buffers so that only those that are never alive together overlap.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports);
+
+/// The largest set of tensors that are alive at once; no plan can be smaller. Each part of a concatenation
+/// counts on its own, though a plan holds their one buffer from the first part on.
+size_t bytes_alive(const Program& program, const Bindings& bindings, Ports ports);
 
 }  // namespace kiln

@@ -50,8 +50,8 @@ struct Program {
   Value constant(const View& view) const;
 };
 
-/// Chooses each tensor's layout, and turns views and concatenations into strides where it can.
-/// The program is right for every shape; `typical` only guides the choices.
+/// Chooses each tensor's layout, and turns views and concatenations into strides, except where a
+/// copy saves much memory. The program is right for every shape; `typical` only guides the choices.
 Program schedule(const Graph& graph, const Bindings& typical);
 
 }  // namespace kiln

@@ -1,6 +1,8 @@
 // Turns a graph into a program. Walking backwards, each output and concatenation offers its operands a
 // home inside its own buffer. Walking forwards, kernels write to their homes, and a copy is added
 // wherever a tensor is not already where it is needed.
+#include "passes/schedule.h"
+
 #include <algorithm>
 
 #include "ops/custom.h"
@@ -25,9 +27,10 @@ View part_of(const Value& concat, const View& whole, const Dim& start, const Val
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const Bindings& typical)
+  Scheduler(const Graph& graph, const Bindings& typical, const std::unordered_set<Value>& apart)
       : graph_(graph),
         typical_(typical),
+        apart_(apart),
         nodes_(topological_order(graph.output_values(), is_constant)),
         uses_(count_uses(graph)),
         preferred_(preferred_layouts(nodes_, typical)) {}
@@ -118,7 +121,7 @@ class Scheduler {
     if (const auto* concat = node.as<Concat>()) {
       Dim start;
       for (const Value& part : node->inputs) {
-        offer(part, part_of(node, home, start, part));
+        if (!apart_.contains(part)) offer(part, part_of(node, home, start, part));
         start = start + part.dim(concat->axis);
       }
     } else if (node.as<Scatter>()) {
@@ -238,6 +241,7 @@ class Scheduler {
 
   const Graph& graph_;
   const Bindings& typical_;
+  const std::unordered_set<Value>& apart_;
   const Values nodes_;
   const UseCounts uses_;
   const std::unordered_map<Value, View> preferred_;
@@ -257,6 +261,8 @@ Value Program::constant(const View& view) const {
                                                                                                   : Value();
 }
 
-Program schedule(const Graph& graph, const Bindings& typical) { return Scheduler(graph, typical).run(); }
+Program schedule_with(const Graph& graph, const Bindings& typical, const std::unordered_set<Value>& apart) {
+  return Scheduler(graph, typical, apart).run();
+}
 
 }  // namespace kiln

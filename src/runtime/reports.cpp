@@ -114,7 +114,7 @@ std::string inspect_json(const Engine& engine) {
   }
   const Report memory{{"weight_bytes", report.weight_bytes},
                       {"activation_bytes", report.memory.bytes},
-                      {"activation_bytes_alive", report.memory.bytes_alive},
+                      {"activation_bytes_alive", report.bytes_alive},
                       {"activation_bytes_without_reuse", report.memory.bytes_without_reuse}};
   return text_of({{"device", engine.device().text()},
                   {"device_name", engine.device().name},

@@ -28,7 +28,7 @@ class StagedExecutable final : public Executable {
       all.kernels.insert(all.kernels.end(), own.kernels.begin(), own.kernels.end());
       all.weight_bytes += own.weight_bytes;
       all.memory.bytes += own.memory.bytes;
-      all.memory.bytes_alive += own.memory.bytes_alive;
+      all.bytes_alive += own.bytes_alive;
       all.memory.bytes_without_reuse += own.memory.bytes_without_reuse;
     });
     return all;

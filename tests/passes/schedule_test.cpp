@@ -1,3 +1,5 @@
+#include "passes/schedule.h"
+
 #include <gmock/gmock.h>
 
 #include <random>
@@ -96,7 +98,7 @@ Graph random_graph(std::mt19937& engine) {
 
 void expect_live_buffers_apart(const Program& program, const Bindings& bindings, Ports ports) {
   const MemoryPlan plan = plan_memory(program, bindings, ports);
-  EXPECT_LE(plan.bytes_alive, plan.bytes);
+  EXPECT_LE(bytes_alive(program, bindings, ports), plan.bytes);
   std::vector<int> owner(plan.bytes, -1);
   std::vector<bool> claimed(program.buffers.size());
   const auto bytes_of = [&](const View& view) {
@@ -127,7 +129,11 @@ TEST(Schedule, RandomGraphsKeepTheirResultsAtAnyShape) {
   for (int trial = 0; trial < 400; ++trial) {
     SCOPED_TRACE(trial);
     const Graph graph = random_graph(engine);
-    const Program program = schedule(graph, {1 + trial % 2});
+    std::unordered_set<Value> apart;
+    for (const Value& node : topological_order(graph.output_values())) {
+      if (trial % 4 >= 2 && engine() % 2 == 0) apart.insert(node);
+    }
+    const Program program = schedule_with(graph, {1 + trial % 2}, apart);
     const Bindings bindings{1 + trial % 3};
     const std::vector inputs{random_tensor(DType::F32, {bindings[0], 4, 6}, trial)};
     HostMachine host(program, bindings, inputs);
@@ -148,9 +154,54 @@ TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(plan_memory(program, {}, Ports::InArena).bytes, 2 * 4096U);
   EXPECT_EQ(plan_memory(program, {}, Ports::InputsKept).bytes, 3 * 4096U);
   const MemoryPlan plan = plan_memory(program, {}, Ports::Elsewhere);
-  EXPECT_EQ(plan.bytes_alive, 2 * 4096U);
+  EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), 2 * 4096U);
   EXPECT_EQ(plan.bytes, 2 * 4096U);
   EXPECT_EQ(plan.bytes_without_reuse, 10 * 4096U);
+}
+
+// The outline of a UNet with four levels, whose widest tensors have `rows` rows of 1 KiB.
+Graph skip_connections(const Dim& rows) {
+  const Value x = ops::input(0, DType::F32, {rows, 4});
+  const auto layer = [](const Value& value, int64_t width) {
+    return ops::matmul(value, ops::constant(random_tensor(DType::F32, {value.dim(1).evaluate({}), width}, 1)));
+  };
+  Values skips{layer(x, 256)};
+  for (int64_t width = 128; width >= 16; width /= 2) skips.push_back(layer(skips.back(), width));
+  Value y = skips.back();
+  for (int64_t level = 3, width = 32; level >= 0; --level, width *= 2)
+    y = layer(ops::concat({skips[level], layer(y, width)}, 1), width);
+  return {{{"x", x}}, {{"y", layer(y, 4)}}, {{"n"}}};
+}
+
+TEST(MemoryPlan, EachPartOfAConcatenationCountsFromItsOwnWriting) {
+  const Program program = schedule_with(skip_connections(1024), {}, {});
+  EXPECT_EQ(bytes_alive(program, {}, Ports::InArena), 3 * 1024 * 1024U);
+  EXPECT_GE(plan_memory(program, {}, Ports::InArena).bytes, (2048 + 1024 + 512 + 256) * 1024U);
+}
+
+TEST(MemoryPlan, APartThatOutlivesItsConcatenationCountsAlone) {
+  const Value x = ops::input(0, DType::F32, {256});
+  const Value kept = ops::softmax(x, 0);
+  const Value total = ops::reduce(Reduce::Sum, ops::concat({kept, ops::softmax(kept, 0)}, 0), {0});
+  const Value wide = ops::softmax(ops::softmax(ops::expand(total, {8, 256}), 1), 0);
+  const Program program = schedule({{{"x", x}}, {{"y", wide * kept}}}, {});
+  EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), (1 + 8 + 8) * 1024U);
+}
+
+TEST(Schedule, ASkipConnectionIsCopiedOnlyIfThatSavesMuch) {
+  const Graph graph = skip_connections(Dim::symbol(0, "n"));
+  const size_t steps = schedule_with(graph, {1}, {}).steps.size();
+  EXPECT_EQ(schedule(graph, {64}).steps.size(), steps);
+  for (const int64_t rows : {4099, 1 << 16}) {
+    const Program program = schedule(graph, {rows});
+    EXPECT_EQ(program.steps.size(), steps + 1);
+    EXPECT_LE(plan_memory(program, {rows}, Ports::InArena).bytes, 3 * rows * 1024 * 6 / 5);
+  }
+}
+
+TEST(Schedule, ATypicalShapeThatCannotRunIsLeftToTheBackEnd) {
+  const Graph graph = skip_connections(Dim::symbol(0, "n"));
+  EXPECT_EQ(schedule(graph, {int64_t{1} << 52}).steps.size(), schedule(graph, {1}).steps.size());
 }
 
 }  // namespace

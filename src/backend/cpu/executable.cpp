@@ -183,7 +183,8 @@ class CpuExecutable final : public Executable {
   }
 
   ExecutableReport report() const override {
-    ExecutableReport report{.memory = plan_memory(compiled_.program, opt_, Ports::Elsewhere)};
+    ExecutableReport report{.memory = plan_memory(compiled_.program, opt_, Ports::Elsewhere),
+                            .bytes_alive = bytes_alive(compiled_.program, opt_, Ports::Elsewhere)};
     for (const Kernel& kernel : compiled_.kernels) {
       report.kernels.push_back({kernel.name, std::nullopt});
       report.weight_bytes += kernel.packed_bytes;

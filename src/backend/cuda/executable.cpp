@@ -41,6 +41,7 @@ class CudaExecutable final : public Executable {
     }
     for (const auto& [address, bytes] : constants) report.weight_bytes += bytes;
     report.memory = plan_memory(compiled_.program, opt_, Ports::InArena);
+    report.bytes_alive = bytes_alive(compiled_.program, opt_, Ports::InArena);
     return report;
   }
 

@@ -2,6 +2,7 @@
 #include "backend/cuda/executable.h"
 
 #include <cmath>
+#include <cstring>
 #include <set>
 #include <thread>
 
@@ -56,6 +57,38 @@ TEST_F(GpuExecutable, RunsShapesItWasNotTunedFor) {
       const Bindings bindings = n == 0 ? source.bindings : Bindings{1 + n % 3, 1 + n % 7, 1 + n % 11};
       EXPECT_LT(error_at(*runner, source.graph, bindings, i), tolerance) << to_text(bindings);
     }
+  }
+}
+
+TEST_F(GpuExecutable, RunsInFlightOutlastTheirGraphs) {
+  const KernelCase source = make_kernel_case("matmul_feed_forward");
+  const Graph& graph = source.graph;
+  const auto executable = build(graph, {.precision = Precision::Fp16, .opt = source.bindings});
+  const auto runner = executable->make_runner();
+  struct Call {
+    Bindings bindings;
+    Tensor input;
+    std::shared_ptr<std::byte> output;  // Pinned, so that enqueue() does not wait for it.
+  };
+  std::vector<Call> calls;
+  // More shapes than the runner keeps.
+  for (int64_t i = 0; i < 60; ++i) {
+    const Bindings bindings{3 - i % 3, 100 - i};
+    const Tensor input = random_tensor(DType::F32, evaluate(graph.inputs[0].value.shape(), bindings), i);
+    calls.push_back({bindings, input, runner->allocate_host(input.byte_size())});
+  }
+  for (const Call& call : calls) {
+    const std::array inputs{call.input.view()};
+    std::array outputs = inputs;
+    outputs[0].data = call.output.get();
+    runner->enqueue({call.bindings, inputs, outputs});
+  }
+  runner->wait();
+  for (const Call& call : calls) {
+    const Tensor expected = evaluate(graph.output_values(), std::vector{call.input}, call.bindings)[0];
+    const Tensor found(DType::F32, expected.shape());
+    std::memcpy(found.view().data, call.output.get(), found.byte_size());
+    EXPECT_LT(relative_error(found, expected), 2e-3) << to_text(call.bindings);
   }
 }
 
