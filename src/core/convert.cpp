@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -121,6 +122,16 @@ template <class To, class From>
 void convert_tile(const From* from, const Tile& source, To* to, const Tile& target) {
   constexpr int64_t kShortRow = 8;
   if (source.dense() && target.dense()) return convert_row(from, 1, to, 1, source.size());
+  if constexpr (std::is_same_v<To, From>) {
+    // Such as a box's corner, which moves as one word.
+    if (source.columns == 2 && source.column_stride == 1 && target.column_stride == 1) {
+      const int64_t rows = source.rows, from_stride = source.row_stride, to_stride = target.row_stride;
+#pragma GCC unroll 4
+      for (int64_t row = 0; row < rows; ++row)
+        std::memmove(to + row * to_stride, from + row * from_stride, 2 * sizeof(To));
+      return;
+    }
+  }
   const bool by_columns = source.columns < std::min(kShortRow, source.rows);
   const auto along = by_columns ? &Tile::row_stride : &Tile::column_stride;
   const auto across = by_columns ? &Tile::column_stride : &Tile::row_stride;

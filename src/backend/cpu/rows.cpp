@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/share_out.h"
+#include "core/thread_pool.h"
 
 namespace kiln::cpu {
 namespace {
@@ -167,18 +168,24 @@ void Destination::fill_through(int64_t operations, const FinishBody& body) const
 void Destination::fill_blocks(int64_t operations, bool is_direct, const FinishBody& body) const {
   const int64_t length = columns();
   const int64_t grain = host::grain_for(length * operations / 4);
-  const int64_t block_rows =
-      std::max(std::min(kBlockElements / length, grain), views_[0].strides.back() == 1 ? 1 : kTransposeRows);
-  share_out(pieces(rows(), block_rows), pieces(grain, block_rows), [&, all = rows()](const NextItem& next) {
-    const Floats block(is_direct ? 0 : std::min(block_rows, all) * length);
-    std::optional<Writer> writer;
-    if (!is_direct) writer.emplace(*this);
-    while (const auto number = next()) {
-      const Range some = piece_of(all, block_rows, *number);
-      body(some.first, some.count, writer ? Finish{block.data(), length} : moved_to(*finish_, some.first, 0));
-      if (writer) writer->write({DType::F32, block.data(), some.count, length, length}, some.first, 0);
-    }
-  });
+  // A block that is stored directly need not fit a cache, so each thread gets as many, of about a grain.
+  const int64_t block_rows = is_direct && rows() > grain
+                                 ? pieces(rows(), round_up(rows() / grain, thread_count()))
+                                 : std::max(std::min(kBlockElements / length, grain),
+                                            views_[0].strides.back() == 1 ? 1 : kTransposeRows);
+  share_out(pieces(rows(), block_rows), std::max<int64_t>(grain / block_rows, 1),
+            [&, all = rows()](const NextItem& next) {
+              const Floats block(is_direct ? 0 : std::min(block_rows, all) * length);
+              std::optional<Writer> writer;
+              if (!is_direct) writer.emplace(*this);
+              while (const auto number = next()) {
+                const Range some = piece_of(all, block_rows, *number);
+                body(some.first, some.count,
+                     writer ? Finish{block.data(), length} : moved_to(*finish_, some.first, 0));
+                if (writer)
+                  writer->write({DType::F32, block.data(), some.count, length, length}, some.first, 0);
+              }
+            });
 }
 
 void apply_formula(const Expr& expr, std::span<const TensorView> operands, const TensorView& output,

@@ -22,19 +22,28 @@ void softmax_row(const float* x, int64_t length, float highest, bool log, float*
 }
 
 /// Rows too short to fill a vector take their exponentials together.
-void softmax_short_rows(const FloatView& x, Odometer row, int64_t count, float* result, const Simd& simd) {
-  const int64_t length = x.shape.back();
-  float* const end = result + count * length;
-  for (float* to = result; to != end; to += length, row.next()) {
-    const float* from = x.floats() + row.offset(x.strides.data());
-    float highest = from[0];
-    for (int64_t i = 1; i < length; ++i) highest = std::max(highest, from[i]);
-    for (int64_t i = 0; i < length; ++i) to[i] = from[i] - highest;
+template <int64_t Length = kFewestInVector - 1>
+void softmax_short_rows(const FloatView& x, Odometer& row, int64_t count, float* result, const Simd& simd) {
+  if constexpr (Length > 1) {
+    if (x.shape.back() < Length) return softmax_short_rows<Length - 1>(x, row, count, result, simd);
   }
-  simd.exponentials(result, count * length, 0, result);
-  for (float* to = result; to != end; to += length) {
-    const float correction = 1 / std::accumulate(to, to + length, 0.0F);
-    for (int64_t i = 0; i < length; ++i) to[i] *= correction;
+  float* const end = result + count * Length;
+  const int64_t run = x.rank() > 1 ? x.shape.end()[-2] : 1, stride = x.rank() > 1 ? x.strides.end()[-2] : 0;
+  for (float* to = result; to != end; row.next()) {
+    const float* from = x.floats() + row.offset(x.strides.data());
+    const int64_t rows = run == 1 ? 1 : std::min((end - to) / Length, run - row[x.rank() - 2]);
+    for (int64_t done = 0; done < rows; ++done, to += Length) {
+      const float* const own = from + done * stride;
+      float highest = own[0];
+      for (int64_t i = 1; i < Length; ++i) highest = std::max(highest, own[i]);
+      for (int64_t i = 0; i < Length; ++i) to[i] = own[i] - highest;
+    }
+    if (rows > 1) row.skip(rows - 1);
+  }
+  simd.exponentials(result, count * Length, 0, result);
+  for (float* to = result; to != end; to += Length) {
+    const float correction = 1 / std::accumulate(to, to + Length, 0.0F);
+    for (int64_t i = 0; i < Length; ++i) to[i] *= correction;
   }
 }
 

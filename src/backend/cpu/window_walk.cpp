@@ -1,6 +1,19 @@
 #include "backend/cpu/window_walk.h"
 
 namespace kiln::cpu {
+namespace {
+
+/// Which of `count` places, a stride apart from `first` on, are inside the input.
+Range inside_of(const host::SlidingAxis& axis, int64_t first, int64_t count) {
+  const auto before = [&](int64_t bound) {
+    if (first >= bound) return int64_t{0};
+    return first + (count - 1) * axis.stride < bound ? count : pieces(bound - first, axis.stride);
+  };
+  const int64_t begin = before(0);
+  return {begin, before(axis.in) - begin};
+}
+
+}  // namespace
 
 WindowWalk::WindowWalk(const host::Sliding& sliding, const FloatView& x)
     : sliding_(sliding),
@@ -26,17 +39,28 @@ WindowWalk::Point WindowWalk::corner_of(const Odometer& pixel) const {
 }
 
 void WindowWalk::locate(Range pixels, int64_t channel, const float* padding, const float** starts) const {
-  for_each_run(pixels.first, pixels.count, [&](const Point& corner, const Slide slide) {
-    const float** to = starts;
+  const auto& [depth, height, width] = sliding_.axes;
+  const int64_t step = width.stride * strides_[3];
+  const float* const data = data_;
+  int64_t done = 0;
+  for (Odometer pixel(pixels_, pixels.first); done < pixels.count; pixel.next()) {
+    const Point corner = corner_of(pixel);
+    const int64_t length = std::min(pixels.count - done, width.out - pixel[3]);
+    const float** to = starts + done;
     for (const Point& tap : taps_) {
-      const float* const first = at(corner, tap);
-      const float* const start = first ? first + channel : padding;
-      const int64_t step = first ? slide.step : 0;
-      for (int64_t i = 0; i < slide.count; ++i) to[i] = start + i * step;
+      const bool has_row = depth.contains(corner.position[0] + tap.position[0]) &&
+                           height.contains(corner.position[1] + tap.position[1]);
+      const Range inside = has_row ? inside_of(width, corner.position[2] + tap.position[2], length) : Range{};
+      const int64_t offset = corner.offset + tap.offset + channel;
+      std::fill_n(to, inside.first, padding);
+#pragma GCC unroll 4
+      for (int64_t i = inside.first; i < inside.end(); ++i) to[i] = data + (offset + i * step);
+      std::fill(to + inside.end(), to + length, padding);
       to += pixels.count;
     }
-    starts += slide.count;
-  });
+    done += length;
+    pixel.skip(length - 1);
+  }
 }
 
 void WindowWalk::for_each_run(int64_t first, int64_t count,

@@ -244,8 +244,10 @@ TEST(CpuPad, Matches) {
 TEST(CpuSoftmax, Matches) {
   for (const bool log : {false, true}) {
     for (const int axis : {0, 1, 2}) check_kernel("softmax", ops::softmax(operand({2, 16, 37}), axis, log));
-    for (const int64_t length : {1, 3, 7})
-      check_kernel("softmax", ops::softmax(operand({5, 11, length}), 2, log));
+    for (int64_t length = 1; length <= 8; ++length) {
+      check_kernel("softmax", ops::softmax(operand({5, 1103, length}), 2, log));
+      check_kernel("softmax", ops::softmax(operand({length}), 0, log));
+    }
     const std::vector<double> extremes{1000, 999, -INFINITY, 0, NAN,       0,
                                        0,    NAN, INFINITY,  1, -INFINITY, -INFINITY};
     check_kernel("softmax", ops::softmax(values({6, 2}, extremes), 1, log));
@@ -331,10 +333,26 @@ TEST(CpuRoiPool, MatchesWhateverTheBoxesHold) {
   }
 }
 
+TEST(CpuMap, MatchesOnPairs) {
+  const Value boxes = operand({3, 301, 4});
+  check_kernel("map", ops::slice(boxes, 2, 0, 2) - ops::slice(boxes, 2, 2, 2));
+}
+
+TEST(CpuMap, ExponentialsAreCloseOverTheWholeRange) {
+  std::vector<float> x(22'001), y(x.size());
+  for (size_t i = 0; i < x.size(); ++i) x[i] = (static_cast<float>(i) - 11'000) / 100;
+  for (const Simd* simd : usable_simds()) {
+    const void* const args[] = {x.data()};
+    simd->float_loops(Fn::Exp)(args, y.data(), std::ssize(x));
+    for (size_t i = 0; i < x.size(); ++i) ASSERT_FLOAT_EQ(y[i], std::exp(x[i])) << simd->name << " at " << x[i];
+    EXPECT_EQ(y[11'000], 1);
+  }
+}
+
 TEST(CpuMap, VectorFunctionsMatch) {
   const Value extremes = values({9}, {0, 1e-4, -2.5, 3.5, 100, -100, INFINITY, -INFINITY, NAN});
   for (const Fn fn : {Fn::Add, Fn::Mul, Fn::Max, Fn::Min, Fn::Relu, Fn::Neg, Fn::Abs, Fn::Sqrt, Fn::Erf,
-                      Fn::Tanh, Fn::Round, Fn::Sigmoid, Fn::Silu, Fn::Gelu, Fn::GeluTanh}) {
+                      Fn::Tanh, Fn::Round, Fn::Exp, Fn::Sigmoid, Fn::Silu, Fn::Gelu, Fn::GeluTanh}) {
     SCOPED_TRACE(info_of(fn).name);
     for (const Value& x : {operand({3, 21, 9}), extremes}) {
       check_kernel("map", ops::call(fn, info_of(fn).arity == 1 ? Values{x} : Values{x, operand({9})}));
