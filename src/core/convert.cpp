@@ -123,7 +123,7 @@ void convert_tile(const From* from, const Tile& source, To* to, const Tile& targ
   constexpr int64_t kShortRow = 8;
   if (source.dense() && target.dense()) return convert_row(from, 1, to, 1, source.size());
   if constexpr (std::is_same_v<To, From>) {
-    // Such as a box's corner, which moves as one word.
+    // Rows of two, such as a detector's x and y, are quicker moved whole than column by column.
     if (source.columns == 2 && source.column_stride == 1 && target.column_stride == 1) {
       const int64_t rows = source.rows, from_stride = source.row_stride, to_stride = target.row_stride;
 #pragma GCC unroll 4

@@ -13,13 +13,6 @@ struct MemoryPlan {
   size_t bytes_without_reuse = 0;
 };
 
-/// Where the model's inputs and outputs lie.
-enum class Ports {
-  InArena,     ///< An input lasts until it is last read, and an output from when it is first written.
-  InputsKept,  ///< The same, but the inputs last throughout, so that a run can be repeated.
-  Elsewhere    ///< In the caller's own tensors.
-};
-
 /// Whether `buffer` lies in the arena.
 bool is_in_arena(const Buffer& buffer, Ports ports);
 /// What `elements` of `buffer` take in the arena.
@@ -28,8 +21,8 @@ size_t padded_bytes(const Buffer& buffer, int64_t elements);
 /// Places the buffers so that only those that are never alive together overlap.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports);
 
-/// The largest set of tensors that are alive at once; no plan can be smaller. Each part of a concatenation
-/// counts on its own, though a plan holds their one buffer from the first part on.
+/// The largest set of tensors that are alive at once; no plan is smaller. Each part of a concatenation
+/// counts on its own, though a plan holds their one buffer from the first part to the last reading.
 size_t bytes_alive(const Program& program, const Bindings& bindings, Ports ports);
 
 }  // namespace kiln

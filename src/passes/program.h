@@ -50,8 +50,21 @@ struct Program {
   Value constant(const View& view) const;
 };
 
+/// Where the model's inputs and outputs lie.
+enum class Ports {
+  InArena,     ///< An input lasts until it is last read, and an output from when it is first written.
+  InputsKept,  ///< The same, but the inputs last throughout, so that a run can be repeated.
+  Elsewhere    ///< In the caller's own tensors.
+};
+
+/// How a program's memory will be planned.
+struct ArenaUse {
+  Ports ports = Ports::InArena;
+  std::vector<Bindings> shapes;  ///< Those that it must hold, besides the typical one.
+};
+
 /// Chooses each tensor's layout, and turns views and concatenations into strides, except where a
 /// copy saves much memory. The program is right for every shape; `typical` only guides the choices.
-Program schedule(const Graph& graph, const Bindings& typical);
+Program schedule(const Graph& graph, const Bindings& typical, const ArenaUse& use = {});
 
 }  // namespace kiln

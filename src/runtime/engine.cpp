@@ -92,6 +92,12 @@ void settle(EngineOptions& options, const DeviceInfo& device) {
   options.timing_cache.reset();
 }
 
+Program program_for(const Graph& graph, const CompileOptions& options, DeviceKind device) {
+  ArenaUse use{device == DeviceKind::Cpu ? Ports::Elsewhere : Ports::InArena, options.largest};
+  use.shapes.insert(use.shapes.end(), options.also_tuned.begin(), options.also_tuned.end());
+  return schedule(optimize(graph, options.precision, options.layer_precisions), options.opt, use);
+}
+
 }  // namespace
 
 std::shared_ptr<const Engine> Engine::load(const Source& source) {
@@ -157,7 +163,7 @@ void Engine::compile(const Script& script, std::span<const StageShapes> shapes, 
     if (act.kind != Act::Kernels) return;
     const auto& [graph, on_host] = script.stages[act.stage];
     CompileOptions own = shapes[act.stage].applied_to(options);
-    Program program = schedule(optimize(graph, own.precision, own.layer_precisions), own.opt);
+    Program program = program_for(graph, own, device_.kind);
     if (device_.kind == DeviceKind::Cpu && !runs_on_cpu(program, source_.options)) can_run_ = false;
     if (setup.cuts) own.cuts = setup.cuts(program);
     for (const Buffer& buffer : program.buffers) {
@@ -214,9 +220,7 @@ void Engine::gather_packs(const Script& script, std::span<const StageShapes> sha
     std::vector<KernelPack> parts;
     for (size_t i = 0; i < script.stages.size(); ++i) {
       const CompileOptions own = shapes[i].applied_to(options);
-      if (programs.size() == i)
-        programs.push_back(
-            schedule(optimize(script.stages[i].graph, own.precision, own.layer_precisions), own.opt));
+      if (programs.size() == i) programs.push_back(program_for(script.stages[i].graph, own, DeviceKind::Cuda));
       check_workspace(target, programs[i], own);
       if (lacks(target)) parts.push_back(cuda::build_pack(target, programs[i], own));
     }

@@ -129,13 +129,13 @@ CompiledStep::Variant& CompiledStep::variant_for(const UserFunction& function, c
                                  .optimization_level = options_.optimization_level,
                                  .deterministic = true};
   try {
-    variant.routine = site.workshop->compile(schedule(traced.graph, {}), compiling);
+    variant.routine = site.workshop->compile(schedule(traced.graph, {}, {Ports::Elsewhere}), compiling);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::OutOfMemory) throw;
     // Each routine has its own memory for activations, which does not come from the cache.
     variants_.clear();
     site.memory.shrink_to(0);
-    variant.routine = site.workshop->compile(schedule(traced.graph, {}), compiling);
+    variant.routine = site.workshop->compile(schedule(traced.graph, {}, {Ports::Elsewhere}), compiling);
   }
   log(LogLevel::Info, "compiled a step of {} kernels", variant.routine->kernel_count());
   for (const Trace::Source& source : traced.sources)

@@ -4,6 +4,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/ops.h"
+#include "passes/memory_plan.h"
 #include "passes/pipeline.h"
 #include "passes/strides.h"
 #include "support/data.h"
@@ -21,6 +22,13 @@ Values twins(const Value& x) {
   };
   Guards guards;
   return ops::custom({definition}, {x}, 2, guards);
+}
+
+TEST(CustomSteps, EveryOutputCountsAsAlive) {
+  const Value x = ops::input(0, DType::F32, {16, 16});
+  const Values both = twins(x);
+  const Program program = schedule({{{"x", x}}, {{"y", both[0] + both[1]}}}, {});
+  EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), 2 * 1024U);
 }
 
 TEST(CustomSteps, KeepPlainFp32TensorsBetweenFp16Products) {

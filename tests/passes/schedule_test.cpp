@@ -159,18 +159,27 @@ TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(plan.bytes_without_reuse, 10 * 4096U);
 }
 
-// The outline of a UNet with four levels, whose widest tensors have `rows` rows of 1 KiB.
-Graph skip_connections(const Dim& rows) {
+Value layer(const Value& x, int64_t width) {
+  return ops::matmul(x, ops::constant(random_tensor(DType::F32, {x.dim(1).constant(), width}, 1)));
+}
+
+// The outlines of `count` UNets in a row, whose widest tensors have `rows` rows of 1 KiB.
+Graph skip_connections(const Dim& rows, int count = 1, int64_t classes = 4) {
   const Value x = ops::input(0, DType::F32, {rows, 4});
-  const auto layer = [](const Value& value, int64_t width) {
-    return ops::matmul(value, ops::constant(random_tensor(DType::F32, {value.dim(1).evaluate({}), width}, 1)));
-  };
-  Values skips{layer(x, 256)};
-  for (int64_t width = 128; width >= 16; width /= 2) skips.push_back(layer(skips.back(), width));
-  Value y = skips.back();
-  for (int64_t level = 3, width = 32; level >= 0; --level, width *= 2)
-    y = layer(ops::concat({skips[level], layer(y, width)}, 1), width);
-  return {{{"x", x}}, {{"y", layer(y, 4)}}, {{"n"}}};
+  Value y = x;
+  for (int i = 0; i < count; ++i) {
+    Values skips{layer(y, 256)};
+    for (int64_t width = 128; width >= 16; width /= 2) skips.push_back(layer(skips.back(), width));
+    y = skips.back();
+    for (int64_t level = 3, width = 32; level >= 0; --level, width *= 2)
+      y = layer(ops::concat({skips[level], layer(y, width)}, 1), width);
+    y = layer(y, 4);
+  }
+  return {{{"x", x}}, {{"y", layer(y, classes)}}, {{"n"}}};
+}
+
+size_t copies(const Graph& graph, const Bindings& typical, const ArenaUse& use = {}) {
+  return schedule(graph, typical, use).steps.size() - schedule_with(graph, typical, {}).steps.size();
 }
 
 TEST(MemoryPlan, EachPartOfAConcatenationCountsFromItsOwnWriting) {
@@ -188,15 +197,32 @@ TEST(MemoryPlan, APartThatOutlivesItsConcatenationCountsAlone) {
   EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), (1 + 8 + 8) * 1024U);
 }
 
-TEST(Schedule, ASkipConnectionIsCopiedOnlyIfThatSavesMuch) {
-  const Graph graph = skip_connections(Dim::symbol(0, "n"));
-  const size_t steps = schedule_with(graph, {1}, {}).steps.size();
-  EXPECT_EQ(schedule(graph, {64}).steps.size(), steps);
-  for (const int64_t rows : {4099, 1 << 16}) {
-    const Program program = schedule(graph, {rows});
-    EXPECT_EQ(program.steps.size(), steps + 1);
-    EXPECT_LE(plan_memory(program, {rows}, Ports::InArena).bytes, 3 * rows * 1024 * 6 / 5);
+TEST(MemoryPlan, AnInnerConcatenationKeepsOnlyItsOwnPartsAlive) {
+  const Value x = ops::input(0, DType::F32, {64, 4});
+  const Value first = layer(x, 4);
+  const Value inner = ops::concat({first, layer(first, 4)}, 1);
+  const Value narrow = layer(ops::concat({inner, layer(inner, 64)}, 1), 4);
+  const Value late = layer(layer(layer(narrow, 64), 64), 8);
+  const Program program = schedule({{{"x", x}}, {{"y", late * inner}}}, {});
+  EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), (8 + 64 + 64) * 256U);
+}
+
+TEST(Schedule, OnlyTheOutermostSkipConnectionsAreCopied) {
+  for (const int count : {1, 2, 3, 21}) {
+    const Graph graph = skip_connections(Dim::symbol(0, "n"), count);
+    EXPECT_EQ(copies(graph, {16}), 0U);
+    for (const int64_t rows : {1027, 1 << 16}) {
+      EXPECT_EQ(copies(graph, {rows}), count);
+      EXPECT_LE(plan_memory(schedule(graph, {rows}), {rows}, Ports::InArena).bytes, 3 * rows * 1024 * 6 / 5);
+    }
   }
+}
+
+TEST(Schedule, CopiesSuitTheLargestShapeAndWhereThePortsLie) {
+  EXPECT_EQ(copies(skip_connections(Dim::symbol(0, "n")), {1}, {.shapes = {{2}, {4096}, {3}}}), 1U);
+  const Graph wide_output = skip_connections(4096, 1, 1024);
+  EXPECT_EQ(copies(wide_output, {}, {Ports::InArena}), 0U);
+  EXPECT_EQ(copies(wide_output, {}, {Ports::Elsewhere}), 1U);
 }
 
 TEST(Schedule, ATypicalShapeThatCannotRunIsLeftToTheBackEnd) {

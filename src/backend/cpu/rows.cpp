@@ -168,7 +168,7 @@ void Destination::fill_through(int64_t operations, const FinishBody& body) const
 void Destination::fill_blocks(int64_t operations, bool is_direct, const FinishBody& body) const {
   const int64_t length = columns();
   const int64_t grain = host::grain_for(length * operations / 4);
-  // A block that is stored directly need not fit a cache, so each thread gets as many, of about a grain.
+  // A block that is stored directly need not fit a cache, so the rows are divided evenly among the threads.
   const int64_t block_rows = is_direct && rows() > grain
                                  ? pieces(rows(), round_up(rows() / grain, thread_count()))
                                  : std::max(std::min(kBlockElements / length, grain),

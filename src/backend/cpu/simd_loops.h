@@ -171,22 +171,23 @@ class SimdLoops : SimdLanes<Arch> {
     exp(one);
     return one[0];
   }
+  // The whole range of floats: past kFar, kShift is taken off x, which is exact, and its exponential put back.
+  static constexpr float kFar = 64, kShift = 32, kExpOfShift = 7.89629602e13F;
+  static Vector by_distance(Vector x, float above, float near, float below) {
+    return xsimd::select(x > kFar, Vector(above), xsimd::select(x < -kFar, Vector(below), Vector(near)));
+  }
+  static Vector shifted(Vector x) { return x - by_distance(x, kShift, 0, -kShift); }
+  static Vector unshifted(Vector x, Vector power) {
+    return power * by_distance(x, kExpOfShift, 1, 1 / kExpOfShift);
+  }
+
   static Vector erf(Vector x) { return xsimd::select(x != x, x, xsimd::erf(x)); }
   static Vector tanh(Vector x) { return xsimd::tanh(x); }
   static Vector round(Vector x) { return xsimd::nearbyint(x); }
 
   static Vector gelu_tanh_exponent(Vector x) { return -1.59576912F * (x + 0.044715F * x * x * x); }
   static Vector gelu_exponent(Vector x) { return -0.5F * x * x; }
-  /// Exact, and in exp()'s range wherever the exponential of x is a float.
-  static Vector moderated(Vector x) {
-    return xsimd::select(x > 64.0F, x - 32.0F, xsimd::select(x < -64.0F, x + 32.0F, x));
-  }
   // These are given x and the exponential of a function of it.
-  static Vector whole_exp(Vector x, Vector power) {
-    constexpr float kExp32 = 7.89629602e13F, kExpMinus32 = 1.26641655e-14F;
-    return power * xsimd::select(x > 64.0F, Vector(kExp32),
-                                 xsimd::select(x < -64.0F, Vector(kExpMinus32), Vector(1.0F)));
-  }
   static Vector sigmoid(Vector, Vector power) { return 1.0F / (1.0F + power); }
   static Vector gated(Vector x, Vector power) { return x / (1.0F + power); }
   /// The normal distribution's tail is Abramowitz and Stegun's 7.1.26, which is within FP32's rounding of 1.
@@ -243,7 +244,7 @@ class SimdLoops : SimdLanes<Arch> {
       case Fn::Erf: return unary<erf>;
       case Fn::Tanh: return unary<tanh>;
       case Fn::Round: return unary<round>;
-      case Fn::Exp: return with_exp<moderated, whole_exp>;
+      case Fn::Exp: return with_exp<shifted, unshifted>;
       case Fn::Sigmoid: return with_exp<neg, sigmoid>;
       case Fn::Silu: return with_exp<neg, gated>;
       case Fn::Gelu: return with_exp<gelu_exponent, gelu>;
