@@ -63,6 +63,7 @@ def ngrams() -> Cases:
         for skips in (0, 2, 100):
             yield tf_idf(tokens, min_gram_length=shortest, max_gram_length=longest, max_skip_count=skips)
     for mode in ("TF", "IDF", "TFIDF"):
-        yield tf_idf(tokens, mode=mode, weights=[0.5, 2.0, 3.0, 0.1, 1.5, 7.0, 4.0])
+        # In any other order, ONNX Runtime's releases differ on whose a weight is.
+        yield tf_idf(tokens, mode=mode, weights=[0.5, 2.0, 3.0, 0.1, 1.5, 7.0, 4.0], ngram_indexes=list(range(7)))
     yield tf_idf(data(L, low=-1, high=3, dtype=np.int32), mode="IDF", ngram_indexes=[4, 0, 4, 1, 11, 3, 2])
     yield tf_idf(Given([[2], [0]]), max_skip_count=1)

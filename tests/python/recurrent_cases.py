@@ -66,5 +66,5 @@ def recurrent_activations() -> Cases:
     yield layer("LSTM", activations=["HardSigmoid", "Elu", "Tanh"], direction="reverse")
     yield layer("GRU", activations=["HardSigmoid", "Softsign", "Sigmoid", "Relu"])
     yield layer("RNN", activations=["Relu", "Tanh"], direction="forward")
-    yield layer("RNN", activations=["Softplus", "Elu"], activation_alpha=[0.0, 0.6], activation_beta=[0.0, 0.0])
+    yield layer("RNN", activations=["Softplus", "Elu"], activation_alpha=[0.6, 0.6], activation_beta=[0.0, 0.0])
     yield layer("RNN", activations=["ThresholdedRelu"], activation_alpha=[0.01], direction="forward")

@@ -92,6 +92,13 @@ def test_features_match_onnxruntime(case: Node, device: str) -> None:
         assert output.dtype.kind == "f" or np.array_equal(output, reference)
 
 
+@pytest.mark.parametrize(("mode", "expected"), [("IDF", [3, 0, 0.5, 0, 2]), ("TFIDF", [3, 0, 1, 0, 6])])
+def test_a_weight_belongs_to_its_ngram(mode: str, expected: list[float]) -> None:
+    pool = {"pool_int64s": [7, 8, 9], "ngram_counts": [0], "ngram_indexes": [2, 4, 0], "weights": [0.5, 2.0, 3.0]}
+    _, (y,) = run(tf_idf(Given([7, 8, 8, 5, 9, 7, 8]), mode=mode, **pool))
+    assert y.tolist() == expected
+
+
 def test_the_last_of_equal_keys_counts() -> None:
     _, _, (y,) = run_in({ML: 4}, ml("LabelEncoder", Given([1, 2]), keys_int64s=[1, 2, 1], values_int64s=[5, 6, 7]))
     assert y.tolist() == [7, 6]
@@ -151,6 +158,8 @@ def test_an_old_opset_is_read_while_its_operators_are_unchanged() -> None:
         (tf_idf(WHOLE, ngram_indexes=[-1] * 7), "'ngram_indexes' holds -1"),
         (tf_idf(WHOLE, pool_int64s=[1] * 14), "an n-gram twice"),
         (tf_idf(WHOLE, mode="IDF", weights=[1.0]), "'weights' has 1"),
+        (tf_idf(WHOLE, mode="IDF", weights=[1.0] * 6 + [2.0], ngram_indexes=[3] * 7), "share column 3"),
+        (tf_idf(WHOLE, mode="IDF", weights=[1.0] * 7, ngram_indexes=[1 << 25] * 7), "weights for 33554433 columns"),
         (ml("ArrayFeatureExtractor", X, Given([5])), "out of range"),
         (ml("LabelEncoder", WHOLE, keys_int64s=[1], values_strings=["a"]), "strings are not supported"),
         (ml("LabelEncoder", WHOLE, keys_int64s=[1, 2], values_int64s=[1]), "'values' has 1"),

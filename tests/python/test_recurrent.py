@@ -20,6 +20,15 @@ def expected(case: Node, folder: Path) -> list[Array]:
     return run_onnxruntime(folder / "model.onnx", pack.feeds)
 
 
+def test_an_rnn_may_have_an_alpha_for_each_direction(tmp_path: Path) -> None:
+    """ONNX Runtime's releases differ on which alpha goes to Elu, so it is given the same one twice."""
+    functions = {"activations": ["Softplus", "Elu"], "activation_beta": [0.0, 0.0]}
+    _, outputs = run(layer("RNN", activation_alpha=[0.0, 0.6], **functions))
+    references = expected(layer("RNN", activation_alpha=[0.6, 0.6], **functions), tmp_path)
+    for output, reference in zip(outputs, references, strict=True):
+        assert relative_error(output, reference) < 1e-5
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", GATES)
 def test_batch_first_is_a_transposition(name: str, device: str, tmp_path: Path) -> None:

@@ -10,6 +10,7 @@ namespace kiln::onnx {
 namespace {
 
 constexpr int64_t kLongestGram = 16;
+constexpr int64_t kWidestWeighted = 1 << 24;
 
 Tensor integer_tensor(const Extents& values) { return integer_list(values).as<Constant>()->tensor; }
 
@@ -106,16 +107,30 @@ Value count_grams(const Trie& trie, const Value& x, const Dim& strides) {
   return ops::slice(counts, 1, 0, trie.width());
 }
 
-/// The weights go by column, as in ONNX Runtime and ONNX's reference.
+/// The attribute has a weight for each n-gram of the pool.
+Value column_weights(const Call& call, int64_t width) {
+  const Extents columns = call.integers("ngram_indexes");
+  const auto given = call.reals("weights");
+  expect_length("weights", given.size(), columns.size());
+  std::map<int64_t, double> chosen;
+  for (size_t gram = 0; gram < columns.size(); ++gram) {
+    const auto [entry, is_new] = chosen.emplace(columns[gram], given[gram]);
+    if (!is_new && entry->second != given[gram])
+      fail(ErrorCode::Unsupported, "n-grams that share column {} have different weights", columns[gram]);
+  }
+  if (width > kWidestWeighted)
+    fail(ErrorCode::Unsupported, "it has weights for {} columns, and Kiln allows {}", width, kWidestWeighted);
+  std::vector<double> weights(width);
+  for (const auto& [column, weight] : chosen) weights[column] = weight;
+  return real_list(weights);
+}
+
 Value weighted(const Call& call, const Value& counts) {
   enum Mode { Tf, Idf, TfIdf };
   const auto mode = call.choice<Mode>("mode", {{"TF", Tf}, {"IDF", Idf}, {"TFIDF", TfIdf}});
   Value terms = mode == Idf ? unary(Fn::Sign, counts) : counts;
   if (mode == Tf || !call.has("weights")) return terms;
-  const Value weights = real_list(call.reals("weights"));
-  if (weights.dim(0).constant() < counts.dim(1).constant())
-    expect_length("weights", weights.dim(0).constant(), counts.dim(1).constant());
-  return terms * ops::slice(weights, 0, 0, counts.dim(1));
+  return terms * column_weights(call, counts.dim(1).constant());
 }
 
 Results tf_idf_vectorizer(Call& call) {
