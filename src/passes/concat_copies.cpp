@@ -1,5 +1,5 @@
-// Chooses the concatenations that copy. One that does not is held in full from its first part on, which
-// wastes memory if the other parts come much later, as with a skip connection.
+// Chooses the concatenations that copy. One that does not is held in full while any part is alive, which
+// wastes memory if a part is made long before the others, as a skip connection is, or is read long after.
 #include <algorithm>
 #include <numeric>
 
@@ -12,12 +12,18 @@ namespace kiln {
 namespace {
 
 constexpr size_t kLeastSaving = 64 << 10;  ///< Fewer bytes are not worth a kernel.
-constexpr size_t kMostDoubted = 8;
+constexpr size_t kMostTriedSingly = 10;
 
-/// A concatenation's parts, less the one that is made last.
-struct EarlyParts {
+/// Some parts of a concatenation, which keep its buffer alive while the rest of it is idle.
+struct Candidate {
   Values parts;
-  double waste = 0;  ///< The bytes that wait for the last part, times the nodes for which they do.
+  double waste = 0;  ///< The idle bytes, times the nodes for which they are.
+};
+
+/// Places among the nodes. A view is made when its source is, and reading it reads that.
+struct Span {
+  size_t made = 0;
+  size_t last_read = 0;
 };
 
 size_t bytes_of(const Value& value, const Bindings& shape) {
@@ -28,77 +34,136 @@ Values without_constants(const Graph& graph) {
   return topological_order(graph.output_values(), [](const Value& value) { return value->constant; });
 }
 
-/// The most wasteful are first.
-std::vector<EarlyParts> early_parts(const Values& nodes, const Bindings& shape) {
-  std::unordered_map<Value, size_t> made;  // For a view, when its source is.
-  std::vector<EarlyParts> all;
+std::unordered_map<Value, Span> spans_of(const Values& nodes) {
+  std::unordered_map<Value, Span> spans;
   for (const Value& node : nodes) {
-    const size_t when = is_view(node) && !node.input(0)->constant ? made.at(node.input(0)) : made.size();
-    made.emplace(node, when);
-    if (!node.as<Concat>()) continue;
-    Values parts;
-    std::ranges::copy_if(node->inputs, std::back_inserter(parts),
-                         [](const Value& part) { return !part->constant && !part.as<Input>(); });
-    if (parts.size() < 2) continue;
-    std::ranges::stable_sort(parts, {}, [&](const Value& part) { return made.at(part); });
-    parts.pop_back();
-    size_t idle = bytes_of(node, shape);
-    for (const Value& part : parts) idle -= bytes_of(part, shape);
-    const double waste = static_cast<double>(idle) * static_cast<double>(when - made.at(parts[0]));
-    if (idle >= kLeastSaving) all.push_back({std::move(parts), waste});
+    const size_t now = spans.size();
+    spans.emplace(node,
+                  Span{is_view(node) && !node.input(0)->constant ? spans.at(node.input(0)).made : now, now});
   }
-  std::ranges::stable_sort(all, std::greater{}, &EarlyParts::waste);
+  for (size_t now = nodes.size(); now-- > 0;) {
+    const size_t until = is_view(nodes[now]) ? spans.at(nodes[now]).last_read : now;
+    for (const Value& input : nodes[now]->inputs) {
+      if (!input->constant) spans.at(input).last_read = std::max(spans.at(input).last_read, until);
+    }
+  }
+  return spans;
+}
+
+/// The most wasteful are first.
+std::vector<Candidate> candidates_among(const Values& nodes, const Bindings& shape) {
+  const std::unordered_map<Value, Span> spans = spans_of(nodes);
+  std::vector<Candidate> all;
+  for (const Value& node : nodes) {
+    if (!node.as<Concat>()) continue;
+    Values in_place;
+    std::unordered_set<Value> seen;
+    size_t complete = 0;
+    for (const Value& part : node->inputs) {
+      const bool is_copied = part->constant || part.as<Input>() || !seen.insert(part).second;
+      complete = std::max(complete, spans.at(is_copied ? node : part).made);
+      if (!is_copied) in_place.push_back(part);
+    }
+    // `idle_for` gives the nodes for which a part alone would hold the buffer.
+    const auto propose = [&](const auto& idle_for) {
+      Candidate candidate;
+      size_t held = 0, longest = 0;
+      for (const Value& part : in_place) {
+        const size_t length = idle_for(spans.at(part));
+        if (length == 0) continue;
+        candidate.parts.push_back(part);
+        held += bytes_of(part, shape);
+        longest = std::max(longest, length);
+      }
+      const size_t whole = bytes_of(node, shape);
+      if (held == 0 || held + kLeastSaving > whole) return;
+      candidate.waste = static_cast<double>(whole - held) * static_cast<double>(longest);
+      all.push_back(std::move(candidate));
+    };
+    const size_t done = spans.at(node).last_read;
+    propose([&](const Span& part) { return complete - part.made; });
+    propose([&](const Span& part) { return std::max(part.last_read, done) - done; });
+  }
+  std::ranges::stable_sort(all, std::greater{}, &Candidate::waste);
   return all;
 }
 
-/// Each trial schedules the whole graph, so there are few: about twice the logarithm of the candidates.
+/// Each trial schedules the whole graph, so their number grows only with the logarithm of the candidates'.
 class CopySearch {
  public:
-  using Copied = std::span<const EarlyParts>;
+  /// Seeks to bring the arena at `shape` down from `arena` to `limit`.
+  CopySearch(const Graph& graph, const Bindings& typical, const Bindings& shape, Ports ports, size_t arena,
+             size_t limit)
+      : graph_(graph), typical_(typical), shape_(shape), ports_(ports), arena_(arena), limit_(limit) {}
 
-  CopySearch(const Graph& graph, const Bindings& typical, const Bindings& shape, Ports ports)
-      : graph_(graph), typical_(typical), shape_(shape), ports_(ports) {}
-
-  Program program_with(Copied copied) const {
-    std::unordered_set<Value> apart;
-    for (const EarlyParts& early : copied) apart.insert(early.parts.begin(), early.parts.end());
-    return schedule_with(graph_, typical_, apart);
-  }
-
-  /// Few of `candidates` that bring the arena down from `present` to `limit`, or as near as any were found to.
-  std::vector<EarlyParts> choose(Copied candidates, size_t present, size_t limit) const {
-    // One copy may gain nothing alone, as where two peaks are equal. Too many may make a new peak.
-    size_t count = 0, least = present;
-    for (size_t tried = 0; tried < candidates.size() && least > limit;) {
-      tried = std::clamp<size_t>(2 * tried, 1, candidates.size());
-      const size_t arena = arena_with(candidates.first(tried));
-      if (arena + kLeastSaving > least) continue;
-      count = tried;
-      least = arena;
+  /// Nothing if no copy helps.
+  std::optional<Program> run(const std::vector<Candidate>& candidates) && {
+    take_leading(candidates);
+    const size_t leading = chosen_.size();
+    drop_needless();
+    for (size_t i = leading; i < std::min(candidates.size(), leading + kMostTriedSingly); ++i) {
+      Choice more = chosen_;
+      more.push_back(&candidates[i]);
+      take_if_better(std::move(more));
     }
-    const auto is_too_few = [&](Copied copied) { return arena_with(copied) > std::max(limit, least); };
-    for (size_t too_few = 0; count > too_few + 1;) {
-      const size_t middle = std::midpoint(too_few, count);
-      (is_too_few(candidates.first(middle)) ? too_few : count) = middle;
-    }
-
-    // The last is needed, but those just ahead of it may not be.
-    std::vector<EarlyParts> chosen(candidates.begin(), candidates.begin() + static_cast<ptrdiff_t>(count));
-    for (size_t back = 2; back <= std::min(count, kMostDoubted + 1); ++back) {
-      std::vector<EarlyParts> fewer = chosen;
-      fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(count - back));
-      if (!is_too_few(fewer)) chosen = std::move(fewer);
-    }
-    return chosen;
+    return chosen_.empty() ? std::nullopt : std::optional(program_with(chosen_));
   }
 
  private:
-  size_t arena_with(Copied copied) const { return plan_memory(program_with(copied), shape_, ports_).bytes; }
+  using Choice = std::vector<const Candidate*>;
+
+  // One copy may gain nothing alone, as where two peaks are equal.
+  void take_leading(const std::vector<Candidate>& candidates) {
+    const auto first = [&](size_t count) {
+      Choice choice;
+      for (size_t i = 0; i < count; ++i) choice.push_back(&candidates[i]);
+      return choice;
+    };
+    for (size_t count = 1; count / 2 < candidates.size(); count *= 2)
+      take_if_better(first(std::min(count, candidates.size())));
+    for (size_t too_few = 0; chosen_.size() > too_few + 1;) {
+      const size_t middle = std::midpoint(too_few, chosen_.size());
+      if (!take_if_enough(first(middle))) too_few = middle;
+    }
+  }
+
+  // The last is needed, but those just ahead of it may not be.
+  void drop_needless() {
+    const size_t count = chosen_.size();
+    for (size_t back = 2; back <= std::min(count, kMostTriedSingly); ++back) {
+      Choice fewer = chosen_;
+      fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(count - back));
+      take_if_enough(std::move(fewer));
+    }
+  }
+
+  void take_if_better(Choice choice) {
+    if (arena_ > std::max(limit_, kLeastSaving)) take_if_within(std::move(choice), arena_ - kLeastSaving);
+  }
+
+  bool take_if_enough(Choice choice) { return take_if_within(std::move(choice), std::max(arena_, limit_)); }
+
+  bool take_if_within(Choice choice, size_t most) {
+    const size_t arena = plan_memory(program_with(choice), shape_, ports_).bytes;
+    if (arena > most) return false;
+    chosen_ = std::move(choice);
+    arena_ = arena;
+    return true;
+  }
+
+  Program program_with(const Choice& choice) const {
+    std::unordered_set<Value> apart;
+    for (const Candidate* each : choice) apart.insert(each->parts.begin(), each->parts.end());
+    return schedule_with(graph_, typical_, apart);
+  }
 
   const Graph& graph_;
   const Bindings& typical_;
   const Bindings& shape_;
-  Ports ports_;
+  const Ports ports_;
+  size_t arena_;  ///< With `chosen_`.
+  const size_t limit_;
+  Choice chosen_;
 };
 
 /// A program whose arena is nearer to the tensors that are alive, if that of `direct` is over a fifth more.
@@ -116,9 +181,7 @@ std::optional<Program> with_copies(const Graph& graph, const Bindings& typical, 
   }
   const size_t alive = bytes_alive(direct, *largest, use.ports), limit = alive + alive / 5;
   if (arena <= limit) return std::nullopt;
-  const CopySearch search(graph, typical, *largest, use.ports);
-  const std::vector<EarlyParts> copied = search.choose(early_parts(nodes, *largest), arena, limit);
-  return copied.empty() ? std::nullopt : std::optional(search.program_with(copied));
+  return CopySearch(graph, typical, *largest, use.ports, arena, limit).run(candidates_among(nodes, *largest));
 }
 
 }  // namespace

@@ -218,6 +218,22 @@ TEST(Schedule, OnlyTheOutermostSkipConnectionsAreCopied) {
   }
 }
 
+TEST(Schedule, ASmallPartThatIsReadLongAfterIsCopied) {
+  const Value x = ops::input(0, DType::F32, {4096, 4});
+  const Value wide = layer(x, 64), small = layer(wide, 4);
+  const Value late = layer(layer(layer(layer(ops::concat({wide, small}, 1), 4), 64), 64), 4);
+  const Graph graph{{{"x", x}}, {{"y", late * small}}};
+  EXPECT_EQ(copies(graph, {}), 1U);
+  EXPECT_EQ(plan_memory(schedule(graph, {}), {}, Ports::InArena).bytes, (4 + 64 + 64) * 4096 * sizeof(float));
+}
+
+TEST(Schedule, APartThatWaitsOnlyForCopiesCanBeCopiedToo) {
+  const Value x = ops::input(0, DType::F32, {4096, 4});
+  const Value early = layer(x, 16), other = layer(layer(layer(early, 64), 64), 4);
+  const Value late = layer(ops::concat({early, early, early, early}, 1), 4);
+  EXPECT_EQ(copies({{{"x", x}}, {{"y", ops::softmax(other, 1)}, {"z", late}}}, {}), 1U);
+}
+
 TEST(Schedule, CopiesSuitTheLargestShapeAndWhereThePortsLie) {
   EXPECT_EQ(copies(skip_connections(Dim::symbol(0, "n")), {1}, {.shapes = {{2}, {4096}, {3}}}), 1U);
   const Graph wide_output = skip_connections(4096, 1, 1024);
