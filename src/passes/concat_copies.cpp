@@ -30,10 +30,6 @@ size_t bytes_of(const Value& value, const Bindings& shape) {
   return static_cast<size_t>(element_count(evaluate(value.shape(), shape))) * size_of(value.dtype());
 }
 
-Values without_constants(const Graph& graph) {
-  return topological_order(graph.output_values(), [](const Value& value) { return value->constant; });
-}
-
 std::unordered_map<Value, Span> spans_of(const Values& nodes) {
   std::unordered_map<Value, Span> spans;
   for (const Value& node : nodes) {
@@ -169,7 +165,7 @@ class CopySearch {
 /// A program whose arena is nearer to the tensors that are alive, if that of `direct` is over a fifth more.
 std::optional<Program> with_copies(const Graph& graph, const Bindings& typical, const ArenaUse& use,
                                    const Program& direct) {
-  const Values nodes = without_constants(graph);
+  const Values nodes = scheduled_nodes(graph);
   if (std::ranges::none_of(nodes, [](const Value& node) { return node.as<Concat>() != nullptr; }))
     return std::nullopt;
   const Bindings* largest = &typical;

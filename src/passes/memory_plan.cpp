@@ -44,6 +44,33 @@ std::vector<Block> blocks_of(const Program& program, const Bindings& bindings, P
   return blocks;
 }
 
+/// No placement of the blocks takes less.
+size_t most_held(const std::vector<Block>& blocks, size_t steps) {
+  std::vector<size_t> taken(steps), freed(steps);
+  for (const Block& block : blocks) {
+    taken[block.first] += block.bytes;
+    freed[block.last] += block.bytes;
+  }
+  size_t held = 0, most = 0;
+  for (size_t now = 0; now < steps; ++now) {
+    most = std::max(most, held += taken[now]);
+    held -= freed[now];
+  }
+  return most;
+}
+
+/// Gives each block in turn the lowest place that is free.
+MemoryPlan place_in_turn(const std::vector<Block>& blocks, size_t buffers, size_t steps) {
+  MemoryPlan plan{.offsets = std::vector<size_t>(buffers)};
+  Occupancy occupancy(steps);
+  for (const Block& block : blocks) {
+    plan.bytes_without_reuse = checked_sum(plan.bytes_without_reuse, block.bytes);
+    plan.offsets[block.buffer] = occupancy.take(block.first, block.last, block.bytes);
+    plan.bytes = std::max(plan.bytes, plan.offsets[block.buffer] + block.bytes);
+  }
+  return plan;
+}
+
 }  // namespace
 
 bool is_in_arena(const Buffer& buffer, Ports ports) {
@@ -55,21 +82,24 @@ size_t padded_bytes(const Buffer& buffer, int64_t elements) {
   return (bytes + MemoryPlan::kAlignment - 1) / MemoryPlan::kAlignment * MemoryPlan::kAlignment;
 }
 
-// Large buffers go first, and small ones fill the gaps that they leave.
+// Large buffers go first, and small ones fill the gaps that they leave. While gaps still waste over a
+// twentieth, the buffers that came to lie too high go first in another try.
 MemoryPlan plan_memory(const Program& program, const Bindings& bindings, Ports ports) {
+  constexpr int kMostRetries = 8;
   std::vector<Block> blocks = blocks_of(program, bindings, ports);
-  MemoryPlan plan;
-  plan.offsets.resize(blocks.size());
+  const size_t buffers = blocks.size(), steps = last_step(program) + 1;
   std::erase_if(blocks, [](const Block& block) { return block.bytes == 0; });
   std::ranges::stable_sort(blocks, std::greater{},
                            [](const Block& block) { return std::pair(block.bytes, -block.first); });
-  Occupancy occupancy(last_step(program) + 1);
-  for (const Block& block : blocks) {
-    plan.bytes_without_reuse = checked_sum(plan.bytes_without_reuse, block.bytes);
-    plan.offsets[block.buffer] = occupancy.take(block.first, block.last, block.bytes);
-    plan.bytes = std::max(plan.bytes, plan.offsets[block.buffer] + block.bytes);
+  MemoryPlan best = place_in_turn(blocks, buffers, steps), latest = best;
+  const size_t least = most_held(blocks, steps);
+  for (int retry = 0; retry < kMostRetries && best.bytes > least + least / 20; ++retry) {
+    std::ranges::stable_partition(
+        blocks, [&](const Block& block) { return latest.offsets[block.buffer] + block.bytes > least; });
+    latest = place_in_turn(blocks, buffers, steps);
+    if (latest.bytes < best.bytes) best = latest;
   }
-  return plan;
+  return best;
 }
 
 }  // namespace kiln

@@ -13,8 +13,6 @@
 namespace kiln {
 namespace {
 
-bool is_constant(const Value& value) { return value->constant; }
-
 /// Whether the view is dense and row-major, from the start of its buffer.
 bool is_plain(const View& view) {
   return same_elements(view, dense_view(view.buffer, {view.dtype, view.shape}, row_major_order(view.rank())));
@@ -31,7 +29,7 @@ class Scheduler {
       : graph_(graph),
         typical_(typical),
         apart_(apart),
-        nodes_(topological_order(graph.output_values(), is_constant)),
+        nodes_(scheduled_nodes(graph)),
         uses_(count_uses(graph)),
         preferred_(preferred_layouts(nodes_, typical)) {}
 
@@ -259,6 +257,10 @@ Value Program::constant(const View& view) const {
   if (!value || value.shape() != view.shape) return {};
   return same_elements(view, dense_view(view.buffer, value->type, row_major_order(value.rank()))) ? value
                                                                                                   : Value();
+}
+
+Values scheduled_nodes(const Graph& graph) {
+  return topological_order(graph.output_values(), [](const Value& value) { return value->constant; });
 }
 
 Program schedule_with(const Graph& graph, const Bindings& typical, const std::unordered_set<Value>& apart) {

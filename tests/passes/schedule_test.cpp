@@ -182,6 +182,15 @@ size_t copies(const Graph& graph, const Bindings& typical, const ArenaUse& use =
   return schedule(graph, typical, use).steps.size() - schedule_with(graph, typical, {}).steps.size();
 }
 
+TEST(MemoryPlan, AGapThatLargestFirstLeavesIsClosed) {
+  // Largest first puts both ends at zero, and the two between them one above the other.
+  Value y = ops::input(0, DType::F32, {64, 4});
+  const Value x = y;
+  for (const int64_t width : {64, 48, 48, 64, 4}) y = layer(y, width);
+  const Program program = schedule({{{"x", x}}, {{"y", y}}}, {});
+  EXPECT_EQ(plan_memory(program, {}, Ports::Elsewhere).bytes, (64 + 48) * 256U);
+}
+
 TEST(MemoryPlan, EachPartOfAConcatenationCountsFromItsOwnWriting) {
   const Program program = schedule_with(skip_connections(1024), {}, {});
   EXPECT_EQ(bytes_alive(program, {}, Ports::InArena), 3 * 1024 * 1024U);
