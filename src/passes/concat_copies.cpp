@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.h"
 #include "ops/ops.h"
-#include "passes/memory_plan.h"
+#include "passes/arena_limit.h"
 #include "passes/schedule.h"
 
 namespace kiln {
 namespace {
 
-constexpr size_t kLeastSaving = 64 << 10;  ///< Fewer bytes are not worth a kernel.
 constexpr size_t kMostTriedSingly = 10;
 
 /// Some parts of a concatenation, which keep its buffer alive while the rest of it is idle.
@@ -87,12 +85,9 @@ std::vector<Candidate> candidates_among(const Values& nodes, const Bindings& sha
 /// Each trial schedules the whole graph, so their number grows only with the logarithm of the candidates'.
 class CopySearch {
  public:
-  /// Seeks to bring the arena at `shape` down from `arena` to `limit`.
-  CopySearch(const Graph& graph, const Bindings& typical, const Bindings& shape, Ports ports, size_t arena,
-             size_t limit)
-      : graph_(graph), typical_(typical), shape_(shape), ports_(ports), arena_(arena), limit_(limit) {}
+  CopySearch(const Graph& graph, const Bindings& typical, const Gauge& gauge, size_t arena, size_t limit)
+      : graph_(graph), typical_(typical), gauge_(gauge), arena_(arena), limit_(limit) {}
 
-  /// Nothing if no copy helps.
   std::optional<Program> run(const std::vector<Candidate>& candidates) && {
     take_leading(candidates);
     const size_t leading = chosen_.size();
@@ -140,7 +135,7 @@ class CopySearch {
   bool take_if_enough(Choice choice) { return take_if_within(std::move(choice), std::max(arena_, limit_)); }
 
   bool take_if_within(Choice choice, size_t most) {
-    const size_t arena = plan_memory(program_with(choice), shape_, ports_).bytes;
+    const size_t arena = gauge_.arena(program_with(choice));
     if (arena > most) return false;
     chosen_ = std::move(choice);
     arena_ = arena;
@@ -155,42 +150,19 @@ class CopySearch {
 
   const Graph& graph_;
   const Bindings& typical_;
-  const Bindings& shape_;
-  const Ports ports_;
+  const Gauge& gauge_;
   size_t arena_;  ///< With `chosen_`.
   const size_t limit_;
   Choice chosen_;
 };
 
-/// A program whose arena is nearer to the tensors that are alive, if that of `direct` is over a fifth more.
-std::optional<Program> with_copies(const Graph& graph, const Bindings& typical, const ArenaUse& use,
-                                   const Program& direct) {
-  const Values nodes = scheduled_nodes(graph);
-  if (std::ranges::none_of(nodes, [](const Value& node) { return node.as<Concat>() != nullptr; }))
-    return std::nullopt;
-  const Bindings* largest = &typical;
-  size_t arena = plan_memory(direct, typical, use.ports).bytes;
-  for (const Bindings& shape : use.shapes) {
-    const size_t bytes = plan_memory(direct, shape, use.ports).bytes;
-    if (bytes > arena) largest = &shape;
-    arena = std::max(arena, bytes);
-  }
-  const size_t alive = bytes_alive(direct, *largest, use.ports), limit = alive + alive / 5;
-  if (arena <= limit) return std::nullopt;
-  return CopySearch(graph, typical, *largest, use.ports, arena, limit).run(candidates_among(nodes, *largest));
-}
-
 }  // namespace
 
-Program schedule(const Graph& graph, const Bindings& typical, const ArenaUse& use) {
-  Program direct = schedule_with(graph, typical, {});
-  try {
-    if (std::optional<Program> program = with_copies(graph, typical, use, direct)) return std::move(*program);
-  } catch (const Error& error) {
-    // No memory can be planned for one of the shapes. The back end says why, if it has to run it.
-    if (error.code() == ErrorCode::Internal) throw;
-  }
-  return direct;
+std::optional<Program> with_copies(const Graph& graph, const Bindings& typical, const Gauge& gauge,
+                                   size_t limit) {
+  const Program direct = schedule_with(graph, typical, {});
+  return CopySearch(graph, typical, gauge, gauge.arena(direct), limit)
+      .run(candidates_among(scheduled_nodes(graph), gauge.largest_shape(direct)));
 }
 
 }  // namespace kiln

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <map>
 
-#include "ops/custom.h"
 #include "passes/memory_plan.h"
 
 namespace kiln {
@@ -114,12 +113,6 @@ class Tenants {
   size_t all_last_ = 0;  ///< The last reading that cuts across tensors, which counts as a use of them all.
 };
 
-/// How many of the step's inputs it reads. The rest are a custom operator's further outputs.
-size_t inputs_read(const Step& step) {
-  const auto* custom = step.as<CustomStep>();
-  return custom != nullptr ? custom->call->inputs.size() : step.inputs.size();
-}
-
 }  // namespace
 
 size_t bytes_alive(const Program& program, const Bindings& bindings, Ports ports) {
@@ -133,7 +126,7 @@ size_t bytes_alive(const Program& program, const Bindings& bindings, Ports ports
   for (size_t now = 0; now < program.steps.size(); ++now) {
     const Step& step = program.steps[now];
     for (size_t i = 0; i < step.inputs.size(); ++i)
-      use(i < inputs_read(step) ? &Tenants::read : &Tenants::write, step.inputs[i], now);
+      use(i < step.inputs_read() ? &Tenants::read : &Tenants::write, step.inputs[i], now);
     use(&Tenants::write, step.output, now);
   }
   const size_t last = std::max<size_t>(program.steps.size(), 1) - 1;

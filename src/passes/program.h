@@ -37,6 +37,8 @@ struct Step {
   const T* as() const {
     return dynamic_cast<const T*>(op.get());
   }
+  /// How many of its inputs it reads. The rest are a custom operator's further outputs.
+  size_t inputs_read() const;
 };
 
 struct Program {
@@ -57,14 +59,19 @@ enum class Ports {
   Elsewhere    ///< In the caller's own tensors.
 };
 
+/// Gives step numbers, in order, that cut a program into parts.
+using Cutter = std::function<std::vector<size_t>(const Program&)>;
+
 /// How a program's memory will be planned.
 struct ArenaUse {
   Ports ports = Ports::InArena;
   std::vector<Bindings> shapes;  ///< Those that it must hold, besides the typical one.
+  Cutter cuts;                   ///< If set, no step moves from one part to another.
 };
 
 /// Chooses each tensor's layout, and turns views and concatenations into strides, except where a
-/// copy saves much memory. The program is right for every shape; `typical` only guides the choices.
+/// copy saves much memory. For that, steps may also leave the graph's order. The program is right for every
+/// shape; `typical` only guides the choices.
 Program schedule(const Graph& graph, const Bindings& typical, const ArenaUse& use = {});
 
 }  // namespace kiln

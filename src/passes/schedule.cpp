@@ -252,6 +252,11 @@ class Scheduler {
 
 }  // namespace
 
+size_t Step::inputs_read() const {
+  const auto* custom = as<CustomStep>();
+  return custom != nullptr ? custom->call->inputs.size() : inputs.size();
+}
+
 Value Program::constant(const View& view) const {
   const Value& value = buffers[view.buffer].constant;
   if (!value || value.shape() != view.shape) return {};

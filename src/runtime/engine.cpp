@@ -92,8 +92,9 @@ void settle(EngineOptions& options, const DeviceInfo& device) {
   options.timing_cache.reset();
 }
 
-Program program_for(const Graph& graph, const CompileOptions& options, DeviceKind device) {
-  ArenaUse use{device == DeviceKind::Cpu ? Ports::Elsewhere : Ports::InArena, options.largest};
+Program program_for(const Graph& graph, const CompileOptions& options, DeviceKind device,
+                    const EngineSetup& setup) {
+  ArenaUse use{device == DeviceKind::Cpu ? Ports::Elsewhere : Ports::InArena, options.largest, setup.cuts};
   use.shapes.insert(use.shapes.end(), options.also_tuned.begin(), options.also_tuned.end());
   return schedule(optimize(graph, options.precision, options.layer_precisions), options.opt, use);
 }
@@ -135,7 +136,7 @@ Engine::Engine(Source source, const Graph& graph, const EngineSetup& setup)
   const std::vector<StageShapes> shapes = shapes_for_stages(script, graph.symbols, options);
   compile(script, shapes, *device, options, setup);
   weight_bytes_ = executable_->report().weight_bytes;
-  gather_packs(script, shapes, options);
+  gather_packs(script, shapes, options, setup);
   settle(source_.options, device_);
 
   contexts_ =
@@ -163,7 +164,7 @@ void Engine::compile(const Script& script, std::span<const StageShapes> shapes, 
     if (act.kind != Act::Kernels) return;
     const auto& [graph, on_host] = script.stages[act.stage];
     CompileOptions own = shapes[act.stage].applied_to(options);
-    Program program = program_for(graph, own, device_.kind);
+    Program program = program_for(graph, own, device_.kind, setup);
     if (device_.kind == DeviceKind::Cpu && !runs_on_cpu(program, source_.options)) can_run_ = false;
     if (setup.cuts) own.cuts = setup.cuts(program);
     for (const Buffer& buffer : program.buffers) {
@@ -204,7 +205,8 @@ CompileOptions Engine::settle_shapes(const Graph& graph, const EngineSetup& setu
 }
 
 // The engine's own kernels, those that its plan had for other GPUs, and new ones for the other targets.
-void Engine::gather_packs(const Script& script, std::span<const StageShapes> shapes, CompileOptions options) {
+void Engine::gather_packs(const Script& script, std::span<const StageShapes> shapes, CompileOptions options,
+                          const EngineSetup& setup) {
   std::vector<KernelPack> packs;
   const auto lacks = [&](const std::string& target) {
     return std::ranges::count(packs, target, &KernelPack::target) == 0;
@@ -220,7 +222,8 @@ void Engine::gather_packs(const Script& script, std::span<const StageShapes> sha
     std::vector<KernelPack> parts;
     for (size_t i = 0; i < script.stages.size(); ++i) {
       const CompileOptions own = shapes[i].applied_to(options);
-      if (programs.size() == i) programs.push_back(program_for(script.stages[i].graph, own, DeviceKind::Cuda));
+      if (programs.size() == i)
+        programs.push_back(program_for(script.stages[i].graph, own, DeviceKind::Cuda, setup));
       check_workspace(target, programs[i], own);
       if (lacks(target)) parts.push_back(cuda::build_pack(target, programs[i], own));
     }

@@ -21,8 +21,7 @@ struct Layer {
 /// What only Kiln's own code, having added steps around a model, can say about the graph.
 struct EngineSetup {
   std::optional<Bindings> opt;  ///< In place of the options' shapes and profiles.
-  /// Gives CompileOptions::cuts.
-  std::function<std::vector<size_t>(const Program&)> cuts;
+  Cutter cuts;                  ///< Gives CompileOptions::cuts.
 };
 
 /// In bytes. The first two are on the engine's device, and the others on the host.
@@ -78,7 +77,8 @@ class Engine {
   CompileOptions settle_shapes(const Graph& graph, const EngineSetup& setup);
   void compile(const Script& script, std::span<const StageShapes> shapes, const Device& device,
                const CompileOptions& options, const EngineSetup& setup);
-  void gather_packs(const Script& script, std::span<const StageShapes> shapes, CompileOptions options);
+  void gather_packs(const Script& script, std::span<const StageShapes> shapes, CompileOptions options,
+                    const EngineSetup& setup);
 
   Source source_;
   Signature signature_;

@@ -4,6 +4,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/ops.h"
+#include "passes/arena_limit.h"
 #include "passes/memory_plan.h"
 #include "passes/pipeline.h"
 #include "passes/strides.h"
@@ -29,6 +30,17 @@ TEST(CustomSteps, EveryOutputCountsAsAlive) {
   const Values both = twins(x);
   const Program program = schedule({{{"x", x}}, {{"y", both[0] + both[1]}}}, {});
   EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), 2 * 1024U);
+}
+
+TEST(CustomSteps, ComeBeforeTheReadersOfEveryOutput) {
+  const Value x = ops::input(0, DType::F32, {16, 16});
+  const Value kept = ops::softmax(x, 0);
+  const Value total = ops::reduce(Reduce::Sum, twins(x)[1], {0, 1});
+  const Program program = schedule({{{"x", x}}, {{"y", kept * total}}}, {});
+  // The call's two outputs do not fit beside `kept`, but the sum of the second would, and then frees it.
+  const std::optional<Program> other = with_tighter_order(program, {{}, {Ports::Elsewhere}}, 2 * 1024 + 256);
+  EXPECT_EQ(program.steps[0].as<CustomStep>(), nullptr);
+  EXPECT_NE(other.value_or(program).steps[0].as<CustomStep>(), nullptr);
 }
 
 TEST(CustomSteps, KeepPlainFp32TensorsBetweenFp16Products) {

@@ -4,15 +4,14 @@
 
 #include <random>
 
-#include "ops/evaluate.h"
 #include "ops/ops.h"
-#include "ops/scatter.h"
+#include "passes/arena_limit.h"
 #include "passes/memory_plan.h"
 #include "passes/pipeline.h"
 #include "passes/strides.h"
 #include "support/data.h"
-#include "support/host_machine.h"
 #include "support/kernel_cases.h"
+#include "support/layers.h"
 
 namespace kiln {
 namespace {
@@ -51,11 +50,6 @@ TEST(Schedule, AReshapeCopiesEvenIfASizeIsTypicallyZero) {
   const Program program = schedule(graph, {1});
   ASSERT_EQ(program.steps.size(), 3U);
   EXPECT_EQ(to_text(program.steps[2].inputs[0].strides), to_text(row_major_strides(halves.shape())));
-}
-
-Value added_to_first(const Value& data, const Value& updates, int axis) {
-  return ops::scatter(Scatter::Add, data, ops::expand(ops::scalar(0, DType::I64), updates.shape()), updates,
-                      axis);
 }
 
 TEST(Schedule, AScatterCopiesOnlyDataThatOthersRead) {
@@ -135,12 +129,7 @@ TEST(Schedule, RandomGraphsKeepTheirResultsAtAnyShape) {
     }
     const Program program = schedule_with(graph, {1 + trial % 2}, apart);
     const Bindings bindings{1 + trial % 3};
-    const std::vector inputs{random_tensor(DType::F32, {bindings[0], 4, 6}, trial)};
-    HostMachine host(program, bindings, inputs);
-    for (const Step& step : program.steps) host.run(step);
-    const std::vector<Tensor> expected = evaluate(graph.output_values(), inputs, bindings);
-    for (size_t i = 0; i < expected.size(); ++i)
-      ASSERT_EQ(relative_error(host.read(program.outputs[i]), expected[i]), 0);
+    ASSERT_TRUE(computes(program, graph, bindings, random_tensor(DType::F32, {bindings[0], 4, 6}, trial)));
     for (const Ports ports : {Ports::InArena, Ports::InputsKept})
       expect_live_buffers_apart(program, bindings, ports);
   }
@@ -159,23 +148,19 @@ TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(plan.bytes_without_reuse, 10 * 4096U);
 }
 
-Value layer(const Value& x, int64_t width) {
-  return ops::matmul(x, ops::constant(random_tensor(DType::F32, {x.dim(1).constant(), width}, 1)));
-}
-
 // The outlines of `count` UNets in a row, whose widest tensors have `rows` rows of 1 KiB.
 Graph skip_connections(const Dim& rows, int count = 1, int64_t classes = 4) {
   const Value x = ops::input(0, DType::F32, {rows, 4});
   Value y = x;
   for (int i = 0; i < count; ++i) {
-    Values skips{layer(y, 256)};
-    for (int64_t width = 128; width >= 16; width /= 2) skips.push_back(layer(skips.back(), width));
+    Values skips{dense_layer(y, 256)};
+    for (int64_t width = 128; width >= 16; width /= 2) skips.push_back(dense_layer(skips.back(), width));
     y = skips.back();
     for (int64_t level = 3, width = 32; level >= 0; --level, width *= 2)
-      y = layer(ops::concat({skips[level], layer(y, width)}, 1), width);
-    y = layer(y, 4);
+      y = dense_layer(ops::concat({skips[level], dense_layer(y, width)}, 1), width);
+    y = dense_layer(y, 4);
   }
-  return {{{"x", x}}, {{"y", layer(y, classes)}}, {{"n"}}};
+  return {{{"x", x}}, {{"y", dense_layer(y, classes)}}, {{"n"}}};
 }
 
 size_t copies(const Graph& graph, const Bindings& typical, const ArenaUse& use = {}) {
@@ -186,7 +171,7 @@ TEST(MemoryPlan, AGapThatLargestFirstLeavesIsClosed) {
   // Largest first puts both ends at zero, and the two between them one above the other.
   Value y = ops::input(0, DType::F32, {64, 4});
   const Value x = y;
-  for (const int64_t width : {64, 48, 48, 64, 4}) y = layer(y, width);
+  for (const int64_t width : {64, 48, 48, 64, 4}) y = dense_layer(y, width);
   const Program program = schedule({{{"x", x}}, {{"y", y}}}, {});
   EXPECT_EQ(plan_memory(program, {}, Ports::Elsewhere).bytes, (64 + 48) * 256U);
 }
@@ -208,10 +193,10 @@ TEST(MemoryPlan, APartThatOutlivesItsConcatenationCountsAlone) {
 
 TEST(MemoryPlan, AnInnerConcatenationKeepsOnlyItsOwnPartsAlive) {
   const Value x = ops::input(0, DType::F32, {64, 4});
-  const Value first = layer(x, 4);
-  const Value inner = ops::concat({first, layer(first, 4)}, 1);
-  const Value narrow = layer(ops::concat({inner, layer(inner, 64)}, 1), 4);
-  const Value late = layer(layer(layer(narrow, 64), 64), 8);
+  const Value first = dense_layer(x, 4);
+  const Value inner = ops::concat({first, dense_layer(first, 4)}, 1);
+  const Value narrow = dense_layer(ops::concat({inner, dense_layer(inner, 64)}, 1), 4);
+  const Value late = dense_layer(dense_layer(dense_layer(narrow, 64), 64), 8);
   const Program program = schedule({{{"x", x}}, {{"y", late * inner}}}, {});
   EXPECT_EQ(bytes_alive(program, {}, Ports::Elsewhere), (8 + 64 + 64) * 256U);
 }
@@ -229,8 +214,9 @@ TEST(Schedule, OnlyTheOutermostSkipConnectionsAreCopied) {
 
 TEST(Schedule, ASmallPartThatIsReadLongAfterIsCopied) {
   const Value x = ops::input(0, DType::F32, {4096, 4});
-  const Value wide = layer(x, 64), small = layer(wide, 4);
-  const Value late = layer(layer(layer(layer(ops::concat({wide, small}, 1), 4), 64), 64), 4);
+  const Value wide = dense_layer(x, 64), small = dense_layer(wide, 4);
+  const Value late =
+      dense_layer(dense_layer(dense_layer(dense_layer(ops::concat({wide, small}, 1), 4), 64), 64), 4);
   const Graph graph{{{"x", x}}, {{"y", late * small}}};
   EXPECT_EQ(copies(graph, {}), 1U);
   EXPECT_EQ(plan_memory(schedule(graph, {}), {}, Ports::InArena).bytes, (4 + 64 + 64) * 4096 * sizeof(float));
@@ -238,9 +224,13 @@ TEST(Schedule, ASmallPartThatIsReadLongAfterIsCopied) {
 
 TEST(Schedule, APartThatWaitsOnlyForCopiesCanBeCopiedToo) {
   const Value x = ops::input(0, DType::F32, {4096, 4});
-  const Value early = layer(x, 16), other = layer(layer(layer(early, 64), 64), 4);
-  const Value late = layer(ops::concat({early, early, early, early}, 1), 4);
-  EXPECT_EQ(copies({{{"x", x}}, {{"y", ops::softmax(other, 1)}, {"z", late}}}, {}), 1U);
+  const Value early = dense_layer(x, 16), other = dense_layer(dense_layer(dense_layer(early, 64), 64), 4);
+  const Value late = dense_layer(ops::concat({early, early, early, early}, 1), 4);
+  const Graph graph{{{"x", x}}, {{"y", ops::softmax(other, 1)}, {"z", late}}};
+  const Program direct = schedule_with(graph, {}, {});
+  const Program copying = with_copies(graph, {}, {{}, {}}, 0).value_or(direct);
+  EXPECT_EQ(copying.steps.size(), direct.steps.size() + 1);
+  EXPECT_EQ(copies(graph, {}), 0U) << "another order does as much, with no kernel";
 }
 
 TEST(Schedule, CopiesSuitTheLargestShapeAndWhereThePortsLie) {
